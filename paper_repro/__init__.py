@@ -1,0 +1,1 @@
+"""The paper's experiments, rebuilt from recorded answers with `python -m paper_repro`."""
