@@ -1,0 +1,1 @@
+"""The choice model as pure JAX functions. No tables and no files."""
