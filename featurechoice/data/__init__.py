@@ -1,0 +1,1 @@
+"""Labelled records and their files: items, rationales, codebook, verdicts, ratings and the run folder."""

@@ -1,0 +1,140 @@
+"""The verdict table: a row per comparison, and per feature +1 (first has more), -1, 0 (not cited) or missing."""
+
+from collections.abc import Iterator, Sequence
+from typing import get_args
+
+import numpy as np
+import pandas as pd
+
+from featurechoice.data.cells import as_text, ids, numbers, numbers_or_text, refuse_rows
+from featurechoice.data.codebook import Codebook, fold_of
+from featurechoice.data.folder import PathLike
+from featurechoice.data.limits import MAX_COMPARISONS, MAX_FEATURES, MAX_ITEMS, check_limit
+from featurechoice.data.names import COVARIATE_PREFIX, LABEL_COLUMNS, PAIR_COLUMNS, feature_name
+from featurechoice.data.rationales import Difference, Mode, Rationale
+from featurechoice.data.tables import Source, read_table, write_csv
+from featurechoice.errors import InputError
+
+_NOT_A_VERDICT = (
+    f"a verdict: 1 (the first has more), -1 (the second has more) or 0 (not cited). If the column is not a "
+    f"feature, start its name with {COVARIATE_PREFIX}"
+)
+_RENAME = "If the column is a feature, rename it: this name is reserved."
+
+
+def feature_columns(frame: pd.DataFrame) -> list[str]:
+    reserved = {*PAIR_COLUMNS, *LABEL_COLUMNS}
+    return [name for name in frame.columns if name not in reserved and not name.startswith(COVARIATE_PREFIX)]
+
+
+def read_pairs(source: Source) -> pd.DataFrame:
+    """Pairs to predict: `first`, `second`, and any labels and `x_` covariates. Other columns are left out."""
+    return _pairs(read_table(source, PAIR_COLUMNS, LABEL_COLUMNS, what="the pairs")).reset_index(drop=True)
+
+
+def read_verdicts(source: Source) -> pd.DataFrame:
+    """`first`, `second`, the labels that are present, `x_` covariates, then features as -1, 0, 1 or NaN.
+
+    Labels are text. An empty `mode` reads as "open", an empty `round` as "random", and any other as NaN.
+    """
+    table = read_table(source, PAIR_COLUMNS, LABEL_COLUMNS, what="the verdicts")
+    name, features = table.attrs["source"], feature_columns(table)
+    if {"feature", "winner"} <= set(features):
+        raise InputError(
+            f"{name} has a row per feature. Pivot it: a row per comparison, a column per feature."
+        )
+    if not features:
+        raise InputError(
+            f"{name} has no feature: add a column of -1, 0 and 1 for each, beside first and second."
+        )
+    check_limit(len(features), MAX_FEATURES, f"Features in {name}", "Merge or remove some.")
+    pairs = _pairs(table)
+    items = pd.concat([pairs["first"], pairs["second"]]).nunique()
+    check_limit(items, MAX_ITEMS, f"Items in {name}", "Fit groups of items separately.")
+    cells = np.empty((len(features), len(table)))
+    for values, feature in zip(cells, features, strict=True):
+        values[:] = numbers(table, feature, _NOT_A_VERDICT)
+        invalid = (np.abs(values) != 1) & (values != 0) & ~np.isnan(values)
+        refuse_rows(table, invalid, feature, f"is not {_NOT_A_VERDICT}.")
+    verdicts = pd.DataFrame(cells.T, columns=[feature_name(feature) for feature in features], copy=False)
+    if verdicts.columns.has_duplicates:
+        raise InputError(f"{name} has two columns whose names differ only in their spaces. Rename one.")
+    return pd.concat([pairs.reset_index(drop=True), verdicts], axis="columns")
+
+
+def write_verdicts(verdicts: pd.DataFrame, path: PathLike) -> None:
+    write_csv(verdicts.astype(dict.fromkeys(feature_columns(verdicts), "Int8")), path)
+
+
+def citations(record: Rationale, codebook: Codebook) -> Iterator[tuple[str, int, Difference]]:
+    """A comparison's differences under the codebook: the feature, +1 if the first has more, and the source."""
+    fold = fold_of(record.first, record.second)
+    for difference in record.differences or ():
+        named = codebook.resolve(difference.feature) if record.mode == "asked" else None
+        for feature, sign in [named] if named else codebook.place(difference.feature, fold):
+            yield feature, sign if difference.winner == "first" else -sign, difference
+
+
+def build_verdicts(rationales: Sequence[Rationale], codebook: Codebook) -> pd.DataFrame:
+    """A row per rationale, in order. A cell is the sign of the sum of the feature's signed mentions.
+
+    A feature that the judge could not have cited is NaN, as is every feature of a comparison with no answer.
+    """
+    column = {feature: position for position, feature in enumerate(codebook.features)}
+    cells = np.zeros((len(rationales), len(column)))
+    masks: dict[tuple[str, ...], np.ndarray] = {}
+
+    def among(names: list[str]) -> np.ndarray:
+        if (key := tuple(names)) not in masks:
+            present = {found.feature for found in map(codebook.resolve, names) if found}
+            masks[key] = np.array([feature in present for feature in column], dtype=bool)
+        return masks[key]
+
+    for row, record in zip(cells, rationales, strict=True):
+        for feature, direction, _ in citations(record, codebook):
+            row[column[feature]] += direction
+        if record.differences is None:
+            row[:] = np.nan
+        if record.mode == "asked":
+            row[~among(record.asked or [])] = np.nan
+        if record.excluded:
+            row[among(record.excluded)] = np.nan
+    labels = pd.DataFrame([_labels(record) for record in rationales], dtype=object).dropna(axis=1, how="all")
+    if "mode" in labels and (labels["mode"] == "open").all():
+        labels = labels.drop(columns="mode")
+    verdicts = pd.DataFrame(np.sign(cells), columns=list(column))
+    return pd.concat([read_pairs(labels), verdicts], axis="columns")
+
+
+def _labels(record: Rationale) -> dict[str, object]:
+    extras = {
+        key: value for key, value in (record.model_extra or {}).items() if key.startswith(COVARIATE_PREFIX)
+    }
+    return {**{name: getattr(record, name) for name in (*PAIR_COLUMNS, *LABEL_COLUMNS)}, **extras}
+
+
+def _pairs(table: pd.DataFrame) -> pd.DataFrame:
+    source = table.attrs["source"]
+    if table.empty:
+        raise InputError(f"{source} holds no comparisons.")
+    check_limit(len(table), MAX_COMPARISONS, f"Comparisons in {source}", "Use a sample.")
+    columns = {name: ids(table, name) for name in PAIR_COLUMNS}
+    itself = columns["first"] == columns["second"]
+    refuse_rows(table, itself, "second", "is compared with itself. Correct or remove the row.")
+    columns |= {name: _label(table, name) for name in LABEL_COLUMNS if name in table}
+    columns |= {name: numbers_or_text(table, name) for name in table if name.startswith(COVARIATE_PREFIX)}
+    return pd.DataFrame(columns)
+
+
+def _label(table: pd.DataFrame, name: str) -> pd.Series:
+    values = as_text(table[name]).str.strip()
+    allowed = {"overall": ("first", "second", "tie"), "mode": get_args(Mode)}.get(name)
+    if allowed:
+        values = values.str.lower()
+        values = values.mask(values.isin(["na", "nan", "null", "none", "n/a"]), "")
+        refuse_rows(
+            table, ~values.isin([*allowed, ""]), name, f"is not one of {', '.join(allowed)}. {_RENAME}"
+        )
+    elif values.isin(["-1", "0", "1", ""]).all():
+        refuse_rows(table, values == "-1", name, f"looks like a verdict. {_RENAME}")
+    return values.mask(values == "", {"mode": "open", "round": "random"}.get(name))
