@@ -1,0 +1,1 @@
+"""ChangeMyView: do discovered features predict which reply changed the poster's mind?"""

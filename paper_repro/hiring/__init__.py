@@ -1,0 +1,1 @@
+"""Cover letters written from known dials: which method recovers them?"""
