@@ -1,0 +1,100 @@
+"""Ask a judge how two texts differ: openly, apart from the known features, or on fixed features."""
+
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from featurechoice.data.rationales import Rationale
+from featurechoice.llm import Request
+from featurechoice.stages.prompting import Prompts, fence, numbered
+
+
+# An answer's schema is part of its key in the store, so any change to these classes orphans paid answers.
+class Difference(BaseModel):
+    feature: str
+    winner: Literal["first", "second"]
+    evidence: str | None = None
+
+
+class Differences(BaseModel):
+    differences: list[Difference]
+
+
+class Comparison(Differences):
+    overall: Literal["first", "second", "tie"] | None = None
+
+
+class Sides(BaseModel):
+    first: list[int]
+    second: list[int]
+
+
+@dataclass(frozen=True)
+class Question:
+    """A comparison to be made. `features` are those excluded in a second look, or those asked about."""
+
+    first: str
+    second: str
+    judge: str
+    mode: Literal["open", "second_look", "asked"] = "open"
+    features: Mapping[str, str] | None = None
+    round: str = "random"
+
+    def request(self, texts: Mapping[str, str], prompts: Prompts) -> Request:
+        body = f"{fence('first', texts[self.first])}\n\n{fence('second', texts[self.second])}"
+        features = self.features or {}
+        name, schema, tokens = {
+            "open": ("compare", Comparison, 250),
+            "second_look": ("second_look", Differences, 100),
+            "asked": ("verify", Sides, 15 + 3 * len(features)),
+        }[self.mode]
+        return Request(
+            prompts.messages(name, body, features=numbered(features)),
+            schema,
+            self.judge,
+            label=f"items {self.first} and {self.second}",
+            answer_tokens=tokens,
+            check=partial(_check_sides, len(features)) if self.mode == "asked" else _check_phrases,
+        )
+
+    def rationale(self, answer: Any) -> Rationale:
+        """The record of an answer. Without one it has no differences, which makes the comparison missing."""
+        names = list(self.features or ())
+        if isinstance(answer, Sides):
+            sides = answer.model_dump().items()
+            found = [{"feature": names[n - 1], "winner": side} for side, ns in sides for n in sorted(set(ns))]
+            answer = Differences.model_validate({"differences": found})
+        return Rationale(
+            first=self.first,
+            second=self.second,
+            judge=self.judge,
+            round=self.round,
+            mode=self.mode,
+            asked=names if self.mode == "asked" else None,
+            excluded=names if self.mode == "second_look" else None,
+            **(answer.model_dump() if answer else {}),
+        )
+
+
+def questions(pairs: Iterable[Sequence[str]], judges: Sequence[str], **kind: Any) -> list[Question]:
+    """Share pairs among judges by the ids alone, so that a pair keeps its judge when the design grows."""
+    return [
+        Question(first, second, judges[zlib.crc32(f"{first}\n{second}".encode()) % len(judges)], **kind)
+        for first, second in pairs
+    ]
+
+
+def _check_phrases(answer: Differences) -> None:
+    if not all(0 < len(difference.feature.strip()) <= 200 for difference in answer.differences):
+        raise ValueError("each feature must be a phrase of a few words")
+
+
+def _check_sides(count: int, answer: Sides) -> None:
+    if not all(1 <= number <= count for number in answer.first + answer.second):
+        raise ValueError(f"features are numbered from 1 to {count}")
+    if both := set(answer.first) & set(answer.second):
+        raise ValueError(f"feature {min(both)} is under both first and second")
