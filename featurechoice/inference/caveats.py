@@ -1,0 +1,108 @@
+"""What a fit must tell its user: each message gives the cause and the cure."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from featurechoice.errors import ConvergenceWarning, FeatureChoiceWarning, InputError, IntervalWarning
+from featurechoice.inference.intervals import Uncertainty
+from featurechoice.inference.mle import Estimate
+from featurechoice.inference.problem import Problem
+
+_SOLVER_ERROR = 0.05
+_WIDE_SPREAD = 3.0
+_FEW_ITEMS = 30
+_USE_NUTS = "Check them with backend nuts."
+
+
+def listed(names: Iterable[str]) -> str:
+    """The first few names, quoted."""
+    names = list(names)
+    return ", ".join(map(repr, names[:3])) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+
+
+def about_the_data(
+    problem: Problem, empty_rows: int, items: pd.DataFrame | None, ratings: pd.DataFrame | None
+) -> Iterator[Warning]:
+    """Input that could not be used, and groups that cannot be compared."""
+    if empty_rows:
+        yield FeatureChoiceWarning(f"{empty_rows} comparisons have no verdict at all and were left out.")
+    if (groups := len(problem.graph.members)) > 1:
+        yield FeatureChoiceWarning(
+            f"The items form {groups} unlinked groups, which are not comparable with each other: scores are "
+            "centred within each group. Compare items across groups to put them on one scale."
+        )
+    if items is not None and len(unseen := pd.Index(items["id"]).difference(problem.items)):
+        yield FeatureChoiceWarning(
+            f"Never compared, so not scored: {listed(unseen)}. Add comparisons with them."
+        )
+    if ratings is not None:
+        if not problem.items.isin(ratings["id"]).any():
+            raise InputError(f"None of the ratings' ids ({listed(ratings['id'])}) is in the comparisons.")
+        if len(unused := ratings.columns.drop("id").difference(problem.features)):
+            yield FeatureChoiceWarning(
+                f"The ratings of {listed(unused)} were not used: no feature has that name. Rename the columns."
+            )
+
+
+def require_finite_scores(problem: Problem) -> None:
+    """Without a ridge, Bradley-Terry scores exist only if a chain of wins leads from each item to each other."""
+    graph = problem.graph
+    for feature, signs in zip(problem.features, problem.signs.T, strict=True):
+        ends = np.where(signs > 0, [graph.first, graph.second], [graph.second, graph.first])[:, signs != 0]
+        wins = sparse.coo_array((np.ones(ends.shape[1]), tuple(ends)), (graph.size,) * 2)
+        count, labels = connected_components(wins, connection="strong")
+        if count > len(graph.members):
+            open_ended = np.setdiff1d(
+                labels, np.intersect1d(*labels[ends[:, labels[ends[0]] != labels[ends[1]]]])
+            )
+            item = problem.items[labels == min(open_ended, key=np.bincount(labels).__getitem__)][0]
+            raise InputError(
+                f"Without a ridge the scores of {feature!r} are infinite or undefined: {item!r}, alone or in a "
+                "group, never wins or never loses against the rest. Use a ridge above 0, or auto."
+            )
+
+
+def about_convergence(estimate: Estimate) -> Iterator[Warning]:
+    """An optimiser that stopped short."""
+    if not estimate.converged:
+        yield ConvergenceWarning(
+            f"The fit DID NOT CONVERGE: after {estimate.iterations} iterations a slope of "
+            f"{estimate.largest_slope:.2g} standard errors remains, so scores and intervals may be wrong. "
+            "Raise max_iterations, use a larger ridge or auto, or try the other optimizer."
+        )
+
+
+def about_intervals(problem: Problem, estimate: Estimate, uncertainty: Uncertainty) -> Iterator[Warning]:
+    """The settings in which simulation shows the optimiser's intervals to be doubtful."""
+    if uncertainty.solver_error > _SOLVER_ERROR:
+        yield IntervalWarning(
+            f"On this large graph the standard errors are approximate, and {uncertainty.solver_error:.0%} off "
+            "at a spot check. The approximation suits random pairs; add some, or use a larger ridge."
+        )
+    curvature, ridge = estimate.curvature, problem.options.fixed_ridge
+    variance = problem.graph.centre(curvature.residual).var(axis=0)
+    if ridge is None:
+        spread = np.sqrt(variance + uncertainty.own_variance.mean(axis=0))
+        if len(problem.items) < _FEW_ITEMS:
+            yield IntervalWarning(
+                f"{len(problem.items)} items say little about each feature's spread, so the intervals are "
+                f"rough. {_USE_NUTS}"
+            )
+        elif len(wide := problem.features[spread > _WIDE_SPREAD]):
+            yield IntervalWarning(
+                f"The judge is so consistent on {listed(wide)} that the errors are far from normal, and the "
+                f"95% intervals may cover only about 90%. {_USE_NUTS}"
+            )
+        return
+    shrinkage = (curvature.precision * uncertainty.own_variance).mean(axis=0)
+    sparse_data = np.quantile(curvature.diagonal - curvature.precision, 0.1, axis=0) < 5
+    matched = np.abs(np.log(np.maximum(ridge * variance, 1e-9) / np.maximum(1 - shrinkage, 1e-9))) < 0.3
+    if len(doubtful := problem.features[sparse_data & (problem.options.sandwich | ~matched)]):
+        yield IntervalWarning(
+            f"With a fixed ridge of {ridge:g} and this few citations per item, the intervals of "
+            f"{listed(doubtful)} may cover much less than 95%. Use ridge auto with Laplace errors, or backend nuts."
+        )

@@ -1,0 +1,118 @@
+"""Covariate formulas as columns. The factor `feature` gives a term one coefficient per feature."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from featurechoice.errors import InputError
+
+LENGTH_GAP = "x_length_gap"
+LOG_LENGTH = "log_length"
+INTERCEPT = "Intercept"
+_FEATURE = {"feature", "C(feature)"}
+_MARKERS = {*_FEATURE, "position"}
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column of a formula's model matrix."""
+
+    name: str
+    values: np.ndarray
+    per_feature: bool = False
+    variables: frozenset[str] = frozenset()
+
+
+def item_covariates(items: pd.DataFrame | None) -> pd.DataFrame:
+    """The items' columns by id, with the log word count where texts are known."""
+    if items is None:
+        return pd.DataFrame()
+    frame = items.set_index("id")
+    if "text" in frame and LOG_LENGTH not in frame:
+        words = frame["text"].map(lambda text: len(text.split()), na_action="ignore").astype(float)
+        frame[LOG_LENGTH] = np.log(words.clip(lower=1))
+    return frame.drop(columns="text", errors="ignore")
+
+
+def with_length_gap(pairs: pd.DataFrame, items: pd.DataFrame | None) -> pd.DataFrame:
+    """The pairs with the log ratio of their word counts, unless they bring their own or texts are unknown."""
+    if LENGTH_GAP in pairs or LOG_LENGTH not in (known := item_covariates(items)):
+        return pairs
+    length = known[LOG_LENGTH]
+    return pairs.assign(**{LENGTH_GAP: pairs["first"].map(length) - pairs["second"].map(length)})
+
+
+def columns(formula: str | None, table: pd.DataFrame, new: pd.DataFrame | None = None) -> list[Column]:
+    """Evaluate a formula on `table`, or on `new` rows under the coding that `table` fixes.
+
+    Where `new` lacks a variable, its columns take their mean in `table`: the average judge, say.
+    """
+    rows = table if new is None else new
+    if not formula or not formula.strip():
+        return [Column(INTERCEPT, np.ones(len(rows)))]
+    from formulaic.errors import DataMismatchWarning, FormulaicError
+
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("error", DataMismatchWarning)
+            return _evaluate(formula, table, new)
+    except (FormulaicError, DataMismatchWarning, SyntaxError) as error:
+        raise InputError(f"The formula {formula!r} cannot be evaluated: {error}") from error
+
+
+def _evaluate(formula: str, table: pd.DataFrame, new: pd.DataFrame | None) -> list[Column]:
+    from formulaic import Formula, SimpleFormula
+    from formulaic.parser.types import Factor, Term
+
+    parsed = Formula(formula)
+    if not isinstance(parsed, SimpleFormula):
+        raise InputError(f"Write only the terms of the formula {formula!r}, without '~' or '|'.")
+    per_feature: dict[Term, bool] = {}
+    for term in parsed:
+        base = Term(
+            [f for f in term.factors if f.expr not in _MARKERS] or [Factor("1", eval_method="literal")]
+        )
+        per_feature[base] = per_feature.get(base, False) or any(f.expr in _FEATURE for f in term.factors)
+    if not per_feature:
+        return []
+    stripped, context = SimpleFormula(list(per_feature)), {"abs": np.abs}
+    needed = sorted({str(variable) for variable in stripped.required_variables} - set(context))
+    matrix = stripped.get_model_matrix(_usable(table, needed, formula), context=context, na_action="ignore")
+    spec, absent = matrix.model_spec, set()
+    values = matrix.to_numpy(float)
+    if new is not None:
+        absent = set(needed) - set(new.columns)
+        filled = _usable(new.assign(**{name: table[name].iloc[0] for name in absent}), needed, formula)
+        means, values = values.mean(axis=0), spec.get_model_matrix(filled, context=context).to_numpy(float)
+    found = []
+    for term, indices in spec.term_indices.items():
+        variables = frozenset(str(variable) for variable in spec.term_variables[term]) & frozenset(needed)
+        if not indices:
+            raise InputError(
+                f"The term {str(term)!r} cannot be identified: it takes only one value. Remove it."
+            )
+        for index in indices:
+            column = np.full(len(values), means[index]) if variables & absent else values[:, index]
+            if not np.isfinite(column).all():
+                raise InputError(
+                    f"The term {spec.column_names[index]!r} is not a finite number in every row."
+                )
+            found.append(Column(spec.column_names[index], column, per_feature[term], variables))
+    return found
+
+
+def _usable(table: pd.DataFrame, needed: list[str], formula: str) -> pd.DataFrame:
+    for name in needed:
+        if name not in table:
+            cure = " It is made for you when the items' texts are given." if "length" in name else ""
+            known = ", ".join(str(column) for column in table.columns) or "none (pass the items)"
+            raise InputError(f"The formula {formula!r} names {name!r}, but the columns are: {known}.{cure}")
+        if (empty := table[name].isna()).any():
+            raise InputError(
+                f"The formula {formula!r} needs {name!r}, which is empty in {empty.sum()} rows, "
+                f"first at {empty.idxmax()!r}. Fill it in or leave the term out."
+            )
+    text = [name for name in needed if not pd.api.types.is_numeric_dtype(table[name])]
+    return table[needed].astype(dict.fromkeys(text, object)).reset_index(drop=True)
