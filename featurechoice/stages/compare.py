@@ -58,7 +58,7 @@ class Question:
             self.judge,
             label=f"items {self.first} and {self.second}",
             answer_tokens=tokens,
-            check=partial(_check_sides, len(features)) if self.mode == "asked" else _check_phrases,
+            check=partial(_check_sides, len(features)) if self.mode == "asked" else check_phrases,
         )
 
     def rationale(self, answer: Any) -> Rationale:
@@ -88,7 +88,7 @@ def questions(pairs: Iterable[Sequence[str]], judges: Sequence[str], **kind: Any
     ]
 
 
-def _check_phrases(answer: Differences) -> None:
+def check_phrases(answer: Differences) -> None:
     if not all(0 < len(difference.feature.strip()) <= 200 for difference in answer.differences):
         raise ValueError("each feature must be a phrase of a few words")
 

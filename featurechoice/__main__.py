@@ -1,0 +1,3 @@
+from featurechoice.cli import main
+
+main()

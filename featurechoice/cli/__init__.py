@@ -1,0 +1,21 @@
+"""The command line: argument parsing and printing only. Libraries are imported by the command that needs them."""
+
+import sys
+import warnings
+
+from featurechoice.cli.commands import app
+from featurechoice.cli.printing import say, show_warning
+from featurechoice.errors import FeatureChoiceError, FeatureChoiceWarning
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exit with 0 when done, 2 for bad input or usage, 3 when paused, and 1 for anything else."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        warnings.simplefilter("default", FeatureChoiceWarning)
+        warnings.showwarning = show_warning
+        try:
+            app(arguments, prog_name="featurechoice")
+        except FeatureChoiceError as error:
+            say(f"{'paused' if error.exit_status == 3 else 'error'}: {error}", err=True)
+            sys.exit(error.exit_status)

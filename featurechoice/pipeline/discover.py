@@ -1,0 +1,175 @@
+"""From texts to a scored rubric."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from featurechoice.data.cells import as_text, ids
+from featurechoice.data.folder import PathLike
+from featurechoice.data.items import read_items
+from featurechoice.data.tables import Source, read_table, write_csv
+from featurechoice.errors import InputError
+from featurechoice.inference.options import FitOptions
+from featurechoice.pipeline.costs import check_affordable, choose_plan, cost_table
+from featurechoice.pipeline.design import Design
+from featurechoice.pipeline.finish import Extras, fit_folder
+from featurechoice.pipeline.ledger import Ledger
+from featurechoice.pipeline.rounds import next_pairs
+from featurechoice.pipeline.settings import describe_panel, make_panel, split_options
+from featurechoice.pipeline.study import Study
+from featurechoice.pipeline.workspace import pause_if_short, record_usage, warn_of_failures, workspace
+
+
+def discover(
+    items: Source,
+    *,
+    out: PathLike,
+    model: str | Sequence[str],
+    group_model: str | None = None,
+    context: str | None = None,
+    context_file: PathLike | None = None,
+    prompts: PathLike | None = None,
+    id_column: str | None = None,
+    text_column: str | None = None,
+    method: str = "fused",
+    degree: int | None = None,
+    within: str | None = None,
+    sample: int | None = None,
+    features: Source | Mapping[str, str] | None = None,
+    looks: int = 3,
+    repeats: int = 1,
+    rounds: int | None = None,
+    target_reliability: float | None = None,
+    pairing: str = "random",
+    outcome: str | None = None,
+    calibrate: bool | None = None,
+    stop_after: str | None = None,
+    dry_run: bool = False,
+    **options: Any,
+) -> Any:
+    """Find the features on which texts differ, and score every text on each. Calling it again resumes.
+
+    Args:
+        items: A table or file with `id` and `text`, or a folder of text files.
+        out: The run folder.
+        model: The judge, as litellm names it. Several share the pairs, and the judge becomes a covariate.
+        group_model: Groups the phrases and writes the scoring guides. The first judge by default.
+        context: What the texts are for. `context_file` reads it from a file.
+        prompts: A folder of files that replace the built-in prompts of the same names.
+        id_column: The column of ids, if it is not `id`. Likewise `text_column`.
+        method: "fused" adds a second look and ratings to the comparisons; "pairwise" is the paper's method.
+        degree: Comparisons per item: 12, or as many of those as `budget` affords.
+        within: Pair only items that agree in this column.
+        sample: Compare only this many items, and rate the rest.
+        features: Your own rubric, to verify and add to: a table of `feature` and `description`, or a dict.
+        looks: The most rounds of the second look.
+        repeats: Rating calls per item.
+        rounds: The most further rounds, each of two comparisons per item.
+        target_reliability: Stop those rounds once every kept feature is this reliable.
+        pairing: How those rounds choose pairs, "random" or "adaptive".
+        outcome: A column of grades or labels to explain with the features. No model ever sees it.
+        calibrate: Whether to check the fit on held-out comparisons. By default, only where that is quick.
+        stop_after: "compare" or "group".
+        dry_run: Make no call and write nothing.
+        **options: The fields of `FitOptions`, and of `llm.Settings`: `budget`, `via`, `api_base`, ...
+
+    Returns:
+        The `Run`; with `dry_run`, a table of calls, tokens and cost by stage; with `stop_after`, None.
+
+    Raises:
+        Paused: Answers or money are awaited.
+    """
+    fitting, calls = split_options(options)
+    design = Design(
+        method=method,
+        degree=degree,
+        within=within,
+        sample=sample,
+        seed=fitting.seed,
+        features=_read_features(features),
+        looks=looks,
+        repeats=repeats,
+        rounds=rounds,
+        target_reliability=target_reliability,
+        pairing=pairing,
+        stop_after=stop_after,
+    )
+    table = read_items(items, id_column=id_column, text_column=text_column)
+    extras = Extras(outcome, calibrate).checked(table)
+    panel = make_panel(out, calls, model, group_model, context, context_file, prompts)
+    plan = choose_plan(panel, design, table)
+    panel.reserves = plan.reserves
+    study = Study(Ledger(Path(out)), panel, design, plan, table)
+    requests = [question.request(study.texts, panel.prompts) for question in study.open_questions()]
+    if dry_run:
+        return _still_to_pay(study, panel.door.estimate("compare", requests))
+    check_affordable(panel, plan)
+    if len(panel.judges) > 1:
+        fitting = replace(fitting, citation=fitting.citation or "judge", winner=fitting.winner or "judge")
+
+    settings = describe_panel(panel) | asdict(design) | asdict(extras) | {"fit": fitting.to_json()}
+    settings |= {"calls": calls.to_json(), "degree": plan.degree, "sample": plan.sample}
+    with workspace(out, "discover", settings, panel=panel) as study.ledger:
+        study.ledger.restart_unless([describe_panel(panel), design.features])
+        write_csv(table, study.ledger.folder / "items.csv")
+        try:
+            _ask(study, fitting)
+        finally:
+            study.save_rationales()
+        warn_of_failures(panel)
+        if stop_after:
+            return None
+        record_usage(panel)
+        run = fit_folder(study.ledger, fitting, extras)
+    pause_if_short(panel, ["compare", "rate"] if degree else ["rate"])
+    return run
+
+
+def _ask(study: Study, fitting: FitOptions) -> None:
+    """Every stage that calls a model, in order."""
+    design = study.design
+    study.compare()
+    if design.stop_after == "compare":
+        return
+    study.group()
+    if design.fused:
+        study.look_again()
+    if design.fused or design.features:
+        study.verify()
+    if design.stop_after == "group":
+        return
+    if design.fused:
+        study.rate()
+    else:
+        (study.ledger.folder / "ratings.csv").unlink(missing_ok=True)
+    study.spend_rounds(partial(next_pairs, study, fitting))
+
+
+def _still_to_pay(study: Study, comparing: Any) -> pd.DataFrame:
+    """The comparisons are counted exactly. A later stage is projected, unless the run has been through it."""
+    begun = study.panel.door.usage()
+    later = [
+        estimate
+        for stage, estimate in study.plan.estimates.items()
+        if stage != "compare" and (comparing.calls or stage not in begun)
+    ]
+    table = cost_table([comparing, *later, *study.plan.optional])
+    table.attrs = {"degree": study.plan.degree, "sample": study.plan.sample, "items": len(study.items)}
+    return table
+
+
+def _read_features(source: Source | Mapping[str, str] | None) -> dict[str, str]:
+    if source is None or isinstance(source, Mapping):
+        return dict(source or {})
+    table = read_table(source, [], ["feature", "name", "description"], what="the features")
+    column = next((name for name in ("feature", "name") if name in table), None)
+    if column is None or table.empty:
+        raise InputError(
+            f"{table.attrs['source']} needs a row per feature, under 'feature' and 'description'."
+        )
+    about = as_text(table["description"]) if "description" in table else [""] * len(table)
+    return dict(zip(ids(table, column, unique=True), about, strict=True))

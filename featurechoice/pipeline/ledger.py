@@ -1,0 +1,63 @@
+"""What a run has already decided, so that running it again asks the same questions and pays nothing.
+
+The store remembers answers. The ledger remembers the questions that cannot be derived again once the user
+has edited the codebook or added items, and which files are still as the run wrote them.
+"""
+
+import hashlib
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from featurechoice.data.folder import read_json, write_json
+
+
+class Ledger:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._path = folder / "ledger.json"
+        self._state = read_json(self._path) if self._path.exists() else {"files": {}, "decisions": {}}
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self._state["decisions"].get(key, default)
+
+    def set(self, key: str, value: Any) -> None:
+        self._state["decisions"][key] = json.loads(json.dumps(value))
+        write_json(self._state, self._path)
+
+    def once(self, key: str, decide: Callable[[], Any]) -> Any:
+        """The decision on record, which is made now if there is none."""
+        if key not in self._state["decisions"]:
+            self.set(key, decide())
+        return self.get(key)
+
+    def restart_unless(self, basis: Any) -> None:
+        """Forget what was decided on another basis, such as another model or prompt. Edited files stay.
+
+        Little is lost: wherever the same question comes up again, the store has its answer.
+        """
+        digest = _digest(json.dumps(basis, sort_keys=True).encode())
+        if self.get("basis") == digest:
+            return
+        if not self.edited("codebook.csv"):
+            for name in ("codebook.csv", "codebook.names.json"):
+                (self.folder / name).unlink(missing_ok=True)
+        if not self.edited("guides.csv"):
+            (self.folder / "guides.csv").unlink(missing_ok=True)
+        kept = ("pairs", "placed") if self.edited("codebook.csv") else ("pairs",)
+        self._state["decisions"] = {key: self.get(key) for key in kept if self.get(key) is not None}
+        self.set("basis", digest)
+
+    def edited(self, name: str) -> bool:
+        """Whether the file is there, and is not as the run last wrote it."""
+        path = self.folder / name
+        return path.exists() and self._state["files"].get(name) != _digest(path.read_bytes())
+
+    def wrote(self, name: str) -> None:
+        self._state["files"][name] = _digest((self.folder / name).read_bytes())
+        write_json(self._state, self._path)
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
