@@ -18,7 +18,7 @@ from featurechoice.inference.calibration import Calibration
 from featurechoice.inference.result import Fit
 from featurechoice.inference.storage import load_fit, save_fit
 
-_TEXT_COLUMNS = ("feature", "channel", "model")
+_TEXT_COLUMNS = ("item", "feature", "channel", "model")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -31,6 +31,7 @@ class Run(Fit):
         rationales: The judge's answers, in the order of `verdicts`. None if the run began with verdicts.
         codebook: Which feature each phrase speaks of. None likewise.
         calibration: How well the model predicts held-out comparisons, if that was checked.
+        rated: Like `intervals`, for items that were rated but never compared, if there are any.
         outcome: Which features explain the column named by `outcome`, if one was.
         audit: What moves the judge's overall choice, in a run made by `audit`.
     """
@@ -40,12 +41,20 @@ class Run(Fit):
     rationales: list[Rationale] | None = None
     codebook: Codebook | None = None
     calibration: Calibration | None = None
+    rated: pd.DataFrame | None = None
     outcome: pd.DataFrame | None = None
     audit: Any = None
 
     @classmethod
     def of(cls, fit: Fit, **more: Any) -> Self:
         return cls(**{f.name: getattr(fit, f.name) for f in fields(Fit) if f.init}, **more)
+
+    @cached_property
+    def all_scores(self) -> pd.DataFrame:
+        """`scores`, followed by those of the items that were only rated. scores.csv has both."""
+        if self.rated is None:
+            return self.scores
+        return pd.concat([self.scores, self.rated.pivot(index="item", columns="feature", values="score")])
 
     @cached_property
     def discovery(self) -> pd.DataFrame | None:
@@ -67,7 +76,10 @@ class Run(Fit):
 def save(run: Run, folder: Path) -> None:
     """Write the results. The inputs and the summary are the commands' to write."""
     save_fit(run, folder)
+    if run.rated is not None:
+        write_csv(pd.concat([run.intervals, run.rated]), folder / "scores.csv")
     tables = {
+        "state/rated.csv": run.rated,
         "calibration.csv": run.calibration and run.calibration.metrics,
         "calibration_curves.csv": run.calibration and run.calibration.curves,
         "outcome.csv": run.outcome,
@@ -93,6 +105,7 @@ def load(folder: PathLike) -> Run:
         rationales=read_rationales(path / "rationales.jsonl") if explained else None,
         codebook=read_codebook(path / "codebook.csv") if explained else None,
         calibration=None if metrics is None else Calibration(metrics=metrics, curves=curves),
+        rated=_table(path / "state/rated.csv"),
         outcome=_table(path / "outcome.csv"),
     )
 

@@ -1,4 +1,4 @@
-"""The command line: argument parsing and printing only. Libraries are imported by the command that needs them."""
+"""The command line: argument parsing and printing only. Each command imports the libraries it needs."""
 
 import sys
 import warnings

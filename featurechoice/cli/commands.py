@@ -40,9 +40,7 @@ def demo(
     **options: Any,
 ) -> None:
     """Replay a recorded run on 200 cover letters. Needs no key and no network."""
-    say(
-        "This is a replay: a model's answers about 200 synthetic cover letters were recorded. The fit is real."
-    )
+    say("This is a replay of a model's recorded answers on 200 synthetic cover letters. The fit is real.")
     show(fc.demo(out=out, method=method, **options))
 
 

@@ -46,6 +46,8 @@ def _run(run: Any) -> list[str]:
     if len(dropped):
         lines += ["", "Dropped:", *(f"  {row.feature}: {row.reason}" for row in dropped.itertuples())]
     lines.append("")
+    if run.rated is not None:
+        lines.append(f"Another {run.rated['item'].nunique():,} items were scored from their ratings alone.")
     if run.summary.get("calls"):
         lines.append(f"Calls: {run.summary['calls']:,}. Cost: {_dollars(run.summary.get('cost'))}.")
     return [*lines, f"Scores: {run.path / 'scores.csv'}", f"Report: {run.path / 'report.html'}"]

@@ -75,7 +75,7 @@ def read_beside(
 
 
 def write_beside(tables: Mapping[str, pd.DataFrame | None], ledger: Ledger, keep: bool) -> None:
-    """A table that is no longer given leaves the folder, unless the command works on the folder's own files."""
+    """A table that is no longer given leaves the folder, unless the command works on the folder's files."""
     for name, table in tables.items():
         if table is not None:
             write_csv(table, ledger.folder / name)
@@ -116,6 +116,7 @@ def fit_inputs(inputs: Inputs, options: FitOptions, extras: Extras) -> "Run":
         rationales=inputs.rationales,
         codebook=inputs.codebook,
         calibration=calibrate(fit) if extras.calibrate and len(fit.scores.columns) else None,
+        rated=_score_the_rest(fit),
         outcome=_explain(fit, extras.outcome) if extras.outcome else None,
     )
 
@@ -133,6 +134,16 @@ def fit_folder(ledger: Ledger, options: FitOptions, extras: Extras) -> "Run":
     run = replace(run, path=ledger.folder, summary=update_summary(ledger.folder, **run.summary))
     write_report(run, ledger.folder / "report.html")
     return run
+
+
+def _score_the_rest(fit: "Fit") -> pd.DataFrame | None:
+    """Scores for the items that were rated, but are in no comparison."""
+    from featurechoice.stages.anchor import scores_from_ratings
+
+    if fit.ratings is None or fit.scores.columns.empty:
+        return None
+    rest = fit.ratings[~fit.ratings["id"].isin(fit.scores.index)]
+    return scores_from_ratings(fit, rest) if len(rest) else None
 
 
 def _explain(fit: "Fit", column: str) -> pd.DataFrame:

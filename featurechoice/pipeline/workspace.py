@@ -14,10 +14,17 @@ from featurechoice.errors import FeatureChoiceWarning, InputError, Paused
 from featurechoice.pipeline.ledger import Ledger
 from featurechoice.stages.panel import Panel
 
-_WRITTEN = (
-    "items.csv pairs.csv rationales.jsonl verdicts.csv ratings.csv scores.csv features.csv coefficients.csv "
-    "report.html"
-).split()
+_WRITTEN = [
+    "items.csv",
+    "pairs.csv",
+    "rationales.jsonl",
+    "verdicts.csv",
+    "ratings.csv",
+    "scores.csv",
+    "features.csv",
+    "coefficients.csv",
+    "report.html",
+]
 
 
 def is_file(source: object, path: Path) -> bool:
@@ -84,7 +91,7 @@ def warn_of_failures(panel: Panel) -> None:
 
 
 def pause_if_short(panel: Panel, essential: Sequence[str]) -> None:
-    """After the scores are written: say where the budget ran out, and pause if work that was asked for is left."""
+    """Once the scores are written: say where the budget ran out, and pause if that was in `essential`."""
     if not (short := list(dict.fromkeys(panel.cut_short))):
         return
     message = (

@@ -23,7 +23,7 @@ _REMARKS_PER_FEATURE = 25
 
 
 def read_guides(source: Source) -> pd.DataFrame:
-    """`feature`, `guide` and `call`. Features added late have a call of their own, which spares the others."""
+    """`feature`, `guide` and `call`. Features added late get a call of their own, to spare the others."""
     table = read_table(source, ["feature", "guide", "call"], what="the guides")
     columns = {
         "feature": ids(table, "feature", unique=True),
