@@ -1,0 +1,12 @@
+"""The one door to the LLM: state requests, receive validated answers.
+
+Resuming, budgets and the choice between live calls, batches and files all live behind `Door.ask`.
+"""
+
+from featurechoice.llm.budget import Estimate
+from featurechoice.llm.door import BudgetSpent, Door
+from featurechoice.llm.request import Request
+from featurechoice.llm.settings import Settings, parse_prices
+from featurechoice.llm.store import Usage
+
+__all__ = ["BudgetSpent", "Door", "Estimate", "Request", "Settings", "Usage", "parse_prices"]
