@@ -1,0 +1,60 @@
+"""Turn a pile of texts into a rubric: named features, scores with intervals, and the evidence.
+
+Names load on first use, so that importing the package costs nothing and changes no global setting.
+"""
+
+from importlib import import_module
+from typing import Any
+
+from featurechoice.errors import (
+    ConvergenceWarning,
+    FeatureChoiceError,
+    FeatureChoiceWarning,
+    InputError,
+    IntervalWarning,
+    Paused,
+)
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "demo": "pipeline.demo",
+    "discover": "pipeline.discover",
+    "analyze": "pipeline.analyze",
+    "fit": "pipeline.fit",
+    "refit": "pipeline.fit",
+    "predict": "pipeline.fit",
+    "write_report": "pipeline.fit",
+    "audit": "pipeline.audit",
+    "compare": "pipeline.posterior",
+    "numpyro_model": "pipeline.posterior",
+    "load": "run",
+    "Run": "run",
+    "FitOptions": "inference.options",
+    "calibrate": "inference.calibration",
+    "simulate": "inference.simulation",
+    "simulate_verdicts": "inference.simulation",
+}
+
+__all__ = [
+    "ConvergenceWarning",
+    "FeatureChoiceError",
+    "FeatureChoiceWarning",
+    "InputError",
+    "IntervalWarning",
+    "Paused",
+    "plots",
+    *_HOMES,
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "plots":
+        return import_module("featurechoice.report.plots")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'featurechoice' has no attribute {name!r}")
+    return getattr(import_module(f"featurechoice.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,25 +19,12 @@ from featurechoice.inference.prediction import crowding
 from featurechoice.inference.problem import Problem, build_problem
 from featurechoice.inference.result import Fit
 from featurechoice.inference.screening import near_copies, screen
-from featurechoice.inference.state import Gaussian, Predictor
-from featurechoice.inference.tables import Summary
+from featurechoice.inference.state import Gaussian
+from featurechoice.inference.tables import Inferred, Summary
 from featurechoice.model.objective import Parameters
 
 _COLUMNS = ["description", "citations", "gamma", "kappa", "rho", "reliability", "p_value", "kept", "reason"]
 _REUSE_CELLS = 1_000_000  # below this, a refit's unused columns cost less than compiling again
-
-
-class Inferred(NamedTuple):
-    """What either backend says about the kept features."""
-
-    scores: Summary
-    coefficients: Summary
-    free: np.ndarray
-    predictor: Predictor
-    caveats: list[Warning]
-    diagnostics: dict[str, Any]
-    gaussian: Gaussian | None = None
-    posterior: Any | None = None
 
 
 def fit_verdicts(
@@ -84,7 +70,7 @@ def fit_verdicts(
     elif options.backend == "nuts":
         from featurechoice.inference.nuts import sample
 
-        inferred = Inferred(**sample(problem, found, errors))
+        inferred = sample(problem, found, errors)
     else:
         inferred = _optimised(problem, found, errors)
 

@@ -72,7 +72,7 @@ def uncertainty(problem: Problem, estimate: Estimate) -> Uncertainty:
     own, own_sandwich = (
         np.column_stack([getattr(s, name) for s in solved]) for name in ("laplace", "sandwich")
     )
-    index = _flat_index(estimate.free, prior.shared)
+    index = flat_index(estimate.free, prior.shared)
     schur = curvature.coefficients - np.einsum("ank,bnk->abk", curvature.cross, solutions[:-1])
     covariance = _invert(problem, schur, curvature.coefficients, index)
     local = _per_feature(covariance, index)
@@ -140,7 +140,7 @@ def _each_feature(work: Callable[[int], T], problem: Problem) -> list[T]:
     return results
 
 
-def _flat_index(free: np.ndarray, shared: np.ndarray) -> np.ndarray:
+def flat_index(free: np.ndarray, shared: np.ndarray) -> np.ndarray:
     slots = np.arange(free.size).reshape(free.shape)
     slots = np.where(shared, slots[:, :1], slots)
     index = np.full(free.shape, -1)

@@ -5,7 +5,10 @@ import pandas as pd
 
 from featurechoice.inference.graph import Graph
 
-_FULL_TRUST = 0.1  # the share of contradicted ratings from which citations count in full
+# The share of contradicted ratings from which citations count in full. A consistent judge contradicts
+# ratings this often when they are about as accurate as comparisons are (r = 0.9).
+_FULL_TRUST = 0.02
+_LEAST_TRUST = 0.003  # enough to estimate gamma
 
 
 def standardised(ratings: pd.DataFrame, ids: pd.Index, features: pd.Index, graph: Graph) -> np.ndarray:
@@ -30,5 +33,5 @@ def citation_trust(ratings: np.ndarray, verdict: np.ndarray, graph: Graph) -> np
     often the winners contradict the ratings, the more there is to learn from them.
     """
     follow, against = agreement(ratings, verdict, graph)
-    share = (np.minimum(follow, against) + 0.5) / (follow + against + 1)
-    return np.minimum(1, share / _FULL_TRUST) ** 2
+    share = np.minimum(follow, against) / np.maximum(follow + against, 1)
+    return np.where(follow + against, np.clip((share / _FULL_TRUST) ** 2, _LEAST_TRUST, 1), 1)

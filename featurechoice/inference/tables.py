@@ -1,6 +1,6 @@
 """A backend's arrays as the labelled tables of a result."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from featurechoice.inference.mle import Estimate
 from featurechoice.inference.problem import Problem
 from featurechoice.inference.result import Z95
 from featurechoice.inference.screening import p_values
-from featurechoice.inference.state import Predictor
+from featurechoice.inference.state import Gaussian, Predictor
 
 _CERTAIN = 40.0  # log odds that stand in for a feature never or always cited
 
@@ -32,6 +32,19 @@ class Summary(NamedTuple):
     def of_draws(cls, draws: np.ndarray) -> "Summary":
         lower, upper = np.quantile(draws, [0.025, 0.975], axis=0).astype(float)
         return cls(draws.mean(axis=0, dtype=float), draws.std(axis=0, dtype=float), lower, upper)
+
+
+class Inferred(NamedTuple):
+    """What either backend says about the kept features."""
+
+    scores: Summary
+    coefficients: Summary
+    free: np.ndarray
+    predictor: Predictor
+    caveats: list[Warning]
+    diagnostics: dict[str, Any]
+    gaussian: Gaussian | None = None
+    posterior: Any | None = None
 
 
 def score_table(items: pd.Index, features: pd.Index, scores: Summary) -> pd.DataFrame:

@@ -35,10 +35,24 @@ def gap_nodes(gap: Array, variance: Array | None) -> tuple[Array, Array]:
 
 
 def _chunk_loss(
-    gap: Array, variance: Array | None, coefficients: Array, cells: Cells, function: CitationFunction
+    gap: Array,
+    ends: tuple[Array, Array] | None,
+    coefficients: Array,
+    cells: Cells,
+    function: CitationFunction,
 ) -> Array:
-    nodes, weights = gap_nodes(gap, variance)
-    return -jnp.sum(weights * cell_log_likelihood(cells, nodes, coefficients, function))
+    """`ends` holds the two items' variances.
+
+    Treating the scores as independent costs more evidence the wider they spread, which would shrink weak
+    features' spreads by a sixth. The last term returns that cost to second order (the Onsager term), from
+    each cell's curvature, which the same nodes give by Stein's identity.
+    """
+    nodes, weights = gap_nodes(gap, None if ends is None else ends[0] + ends[1])
+    weighted = weights * cell_log_likelihood(cells, nodes, coefficients, function)
+    if ends is None:
+        return -jnp.sum(weighted)
+    bend = jnp.sum(weighted * (_NODES**2 - 1)[:, None, None], axis=0) / (ends[0] + ends[1])
+    return -jnp.sum(weighted) - jnp.sum(jnp.log(1 + bend**2 * ends[0] * ends[1])) / 2
 
 
 def _loss_and_gradient(function: CitationFunction, inputs: tuple, chunks: Cells) -> tuple[Array, tuple]:
@@ -48,13 +62,13 @@ def _loss_and_gradient(function: CitationFunction, inputs: tuple, chunks: Cells)
     def add_chunk(total: tuple, cells: Cells) -> tuple[tuple, None]:
         loss, (by_score, by_variance, by_coefficient) = total
         i, j = cells.first, cells.second
-        variance = None if variances is None else variances[i] + variances[j]
+        ends = None if variances is None else (variances[i], variances[j])
         value, slopes = jax.value_and_grad(_chunk_loss, (0, 1, 2))(
-            scores[i] - scores[j], variance, coefficients, cells, function
+            scores[i] - scores[j], ends, coefficients, cells, function
         )
         by_score = by_score.at[i].add(slopes[0]).at[j].subtract(slopes[0])
         if variances is not None:
-            by_variance = by_variance.at[i].add(slopes[1]).at[j].add(slopes[1])
+            by_variance = by_variance.at[i].add(slopes[1][0]).at[j].add(slopes[1][1])
         return (loss + value, (by_score, by_variance, by_coefficient + slopes[2])), None
 
     return jax.lax.scan(add_chunk, (jnp.zeros(()), jax.tree.map(jnp.zeros_like, inputs)), chunks)[0]
