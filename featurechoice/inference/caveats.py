@@ -13,7 +13,7 @@ from featurechoice.inference.mle import Estimate
 from featurechoice.inference.problem import Problem
 
 _SOLVER_ERROR = 0.05
-_WIDE_SPREAD = 3.0
+_WIDE_SPREAD = 4.0
 _FEW_ITEMS = 30
 _USE_NUTS = "Check them with backend nuts."
 
@@ -77,7 +77,7 @@ def about_convergence(estimate: Estimate) -> Iterator[Warning]:
 
 
 def about_intervals(problem: Problem, estimate: Estimate, uncertainty: Uncertainty) -> Iterator[Warning]:
-    """The settings in which simulation shows the optimiser's intervals to be doubtful."""
+    """The settings in which the optimiser's intervals fall short in simulation, or differ from NUTS."""
     if uncertainty.solver_error > _SOLVER_ERROR:
         yield IntervalWarning(
             f"On this large graph the standard errors are approximate, and {uncertainty.solver_error:.0%} off "
@@ -94,8 +94,8 @@ def about_intervals(problem: Problem, estimate: Estimate, uncertainty: Uncertain
             )
         elif len(wide := problem.features[spread > _WIDE_SPREAD]):
             yield IntervalWarning(
-                f"The judge is so consistent on {listed(wide)} that the errors are far from normal, and the "
-                f"95% intervals may cover only about 90%. {_USE_NUTS}"
+                f"The judge is so consistent on {listed(wide)} that the scores' errors are skewed, and these "
+                f"symmetric intervals may be too narrow. {_USE_NUTS}"
             )
         return
     shrinkage = (curvature.precision * uncertainty.own_variance).mean(axis=0)

@@ -45,14 +45,16 @@ def _chunk_loss(
 
     Treating the scores as independent costs more evidence the wider they spread, which would shrink weak
     features' spreads by a sixth. The last term returns that cost to second order (the Onsager term), from
-    each cell's curvature, which the same nodes give by Stein's identity.
+    each cell's curvature, which the same nodes give by Stein's identity. It levels off where the expansion
+    fails, so that a badly fitted cell never earns back more than it costs.
     """
     nodes, weights = gap_nodes(gap, None if ends is None else ends[0] + ends[1])
     weighted = weights * cell_log_likelihood(cells, nodes, coefficients, function)
     if ends is None:
         return -jnp.sum(weighted)
     bend = jnp.sum(weighted * (_NODES**2 - 1)[:, None, None], axis=0) / (ends[0] + ends[1])
-    return -jnp.sum(weighted) - jnp.sum(jnp.log(1 + bend**2 * ends[0] * ends[1])) / 2
+    coupling = bend**2 * ends[0] * ends[1]
+    return -jnp.sum(weighted) - jnp.sum(coupling / (2 + 8 * coupling))
 
 
 def _loss_and_gradient(function: CitationFunction, inputs: tuple, chunks: Cells) -> tuple[Array, tuple]:

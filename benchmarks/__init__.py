@@ -1,0 +1,1 @@
+"""Measurements too slow for the tests. Run one from the checkout: python -m benchmarks.NAME."""
