@@ -4,7 +4,8 @@ Resuming, budgets and the choice between live calls, batches and files all live 
 """
 
 from featurechoice.llm.budget import Estimate
-from featurechoice.llm.door import BudgetSpent, Door
+from featurechoice.llm.door import Door
+from featurechoice.llm.job import BudgetSpent
 from featurechoice.llm.request import Request
 from featurechoice.llm.settings import Settings, parse_prices
 from featurechoice.llm.store import Usage

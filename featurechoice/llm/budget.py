@@ -99,7 +99,9 @@ class Tariff:
         if self.cap is None:
             return math.inf
         costs = (
-            self.charge(row["model"], row["input"], row["output"]).cost if row["cost"] is None else row["cost"]
+            self.charge(row["model"], row["input"], row["output"]).cost
+            if row["cost"] is None
+            else row["cost"]
             for row in store.charges()
         )
         return self.cap - sum(cost or 0.0 for cost in costs)

@@ -3,23 +3,15 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from featurechoice.errors import InputError, Paused
-from featurechoice.llm import files
+from featurechoice.errors import InputError
+from featurechoice.llm import batch, files, live
 from featurechoice.llm.budget import BYTES_PER_TOKEN, Estimate, Tariff, text_bytes
+from featurechoice.llm.job import BudgetSpent, Job
 from featurechoice.llm.request import Answer, Request
 from featurechoice.llm.settings import Settings
 from featurechoice.llm.store import Store, Usage, open_store
 from featurechoice.llm.ticket import Ticket
-
-
-class BudgetSpent(Paused):
-    """The budget, less the reserve, cannot cover another call. `answers` holds what it did buy."""
-
-    def __init__(self, message: str, answers: Sequence[Any] = ()) -> None:
-        super().__init__(message)
-        self.answers = list(answers)
 
 
 class Door:
@@ -51,10 +43,12 @@ class Door:
         with open_store(self.folder, create=self.settings.via != "offline") as store:
             tickets = self._tickets(requests, store)
             distinct = list({ticket.key: ticket for ticket in tickets}.values())
-            if self.settings.via == "files":
-                files.exchange(self.folder, stage, distinct, store, self.settings)
-            elif waiting := sum(ticket.open for ticket in distinct):
-                raise InputError(f"{stage}: {waiting} answers are not stored, and this run may call no model.")
+            job = Job(stage, distinct, store, self.settings, self._tariff, reserve)
+            try:
+                self._fetch(job)
+            except BudgetSpent as spent:
+                spent.answers = [ticket.answer for ticket in tickets]
+                raise
         missing = {ticket.name: ticket.problem for ticket in distinct if ticket.answer is None}
         self.failures.setdefault(stage, {}).update(missing)
         return [ticket.answer for ticket in tickets]
@@ -70,10 +64,15 @@ class Door:
             waiting = {ticket.key: ticket.request for ticket in self._tickets(requests, store) if ticket.open}
         return self._tariff.estimate(
             stage,
-            ((r.model, 1, text_bytes(r.prompt()) // BYTES_PER_TOKEN, r.answer_tokens) for r in waiting.values()),
+            (
+                (r.model, 1, text_bytes(r.prompt()) // BYTES_PER_TOKEN, r.answer_tokens)
+                for r in waiting.values()
+            ),
         )
 
-    def project(self, stage: str, model: str, *, calls: int, input_tokens: int, output_tokens: int) -> Estimate:
+    def project(
+        self, stage: str, model: str, *, calls: int, input_tokens: int, output_tokens: int
+    ) -> Estimate:
         """An estimate for a stage whose requests cannot be written yet, from the tokens of one call."""
         return self._tariff.estimate(stage, [(model, calls, input_tokens, output_tokens)])
 
@@ -88,6 +87,25 @@ class Door:
         """Calls, tokens and cost by stage, over every run in this folder."""
         with open_store(self.folder, create=False) as store:
             return store.usage()
+
+    def _fetch(self, job: Job) -> None:
+        via = self.settings.via
+        if via == "offline":
+            if waiting := job.waiting():
+                raise InputError(
+                    f"{job.stage}: {len(waiting)} answers are not stored, and this run may call no model."
+                )
+            return
+        if self.settings.retry_failed:
+            job.forgive()
+        if via == "batch":
+            batch.exchange(job)
+            return
+        batch.refuse_to_repeat(job)
+        if via == "files":
+            files.exchange(job, self.folder)
+        elif job.waiting():
+            live.Caller(job).run()
 
     def _tickets(self, requests: Sequence[Request], store: Store) -> list[Ticket]:
         """One ticket per request, shared between equal requests."""

@@ -2,17 +2,15 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from importlib import resources
 from pathlib import Path
 
-from featurechoice.data.folder import write_text
-from featurechoice.errors import InputError, Paused
-from featurechoice.llm.budget import Charge, Tariff
+from featurechoice.data.folder import read_text, write_text
+from featurechoice.errors import Paused
+from featurechoice.llm.budget import Charge
+from featurechoice.llm.job import Job
 from featurechoice.llm.redact import redact
-from featurechoice.llm.settings import Settings
-from featurechoice.llm.store import Store
 from featurechoice.llm.ticket import Ticket
 from featurechoice.llm.wire import Reply, read_response_line, request_line
 
@@ -21,22 +19,23 @@ RESPONSES = "responses*.jsonl"
 INSTRUCTIONS = "ANSWERING.md"
 
 
-def exchange(folder: Path, stage: str, tickets: Sequence[Ticket], store: Store, settings: Settings) -> None:
+def exchange(job: Job, folder: Path) -> None:
     """Take in new answers, then pause if any request is still open."""
+    tickets, settings = job.tickets, job.settings
     unanswered = [ticket for ticket in tickets if ticket.answer is None]
     replies, unreadable = _read_responses(folder) if unanswered else ({}, [])
-    with store.transaction():
+    with job.store.transaction():
         for ticket in unanswered:
-            _take(ticket, replies.get(ticket.key, {}), stage, store, settings)
+            _take(job, ticket, replies.get(ticket.key, {}))
 
-    waiting = [ticket for ticket in tickets if ticket.open]
+    waiting = job.waiting()
     if waiting or (folder / REQUESTS).exists():
         lines = (request_line(ticket.key, ticket.body(settings, settings.max_tokens)) for ticket in waiting)
         write_text("".join(lines), folder / REQUESTS)
     if not waiting:
         return
     write_text(resources.files(__package__).joinpath(INSTRUCTIONS).read_text("utf-8"), folder / INSTRUCTIONS)
-    message = f"{stage}: {len(waiting)} of {len(tickets)} requests are waiting in {folder / REQUESTS}."
+    message = f"{job.stage}: {len(waiting)} of {len(tickets)} requests are waiting in {folder / REQUESTS}."
     if rejected := [ticket for ticket in waiting if ticket.rejections]:
         message += f" Asked again after an invalid answer: {len(rejected)} ({rejected[0].problem})."
     if unreadable:
@@ -47,22 +46,22 @@ def exchange(folder: Path, stage: str, tickets: Sequence[Ticket], store: Store, 
     )
 
 
-def _take(ticket: Ticket, replies: dict[str, Reply], stage: str, store: Store, settings: Settings) -> None:
+def _take(job: Job, ticket: Ticket, replies: dict[str, Reply]) -> None:
     """Store the first valid new reply. Invalid ones use up one try together, however many came."""
-    tried = list(ticket.rejections)
+    tried = len(ticket.rejections)
     new = [(receipt, reply) for receipt, reply in replies.items() if receipt not in ticket.receipts]
     for number, (receipt, reply) in enumerate(new):
         if reply.error:
-            reply = replace(reply, fault=f"the server reported: {redact(reply.error, settings.api_key)}")
+            reply = replace(reply, fault=f"the server reported: {redact(reply.error, job.settings.api_key)}")
         row = ticket.accept(reply)
         if number and ticket.answer is None:
             row["status"] = "forgiven"
-        model = ticket.request.model
-        charge = Tariff(settings).bill(model, reply, Charge(cost=None))
-        store.add(key=ticket.key, stage=stage, model=model, via="files", receipt=receipt, **row, **asdict(charge))
+        job.record(
+            ticket, job.tariff.bill(ticket.request.model, reply, Charge(cost=None)), receipt=receipt, **row
+        )
         if ticket.answer is not None:
             break
-    del ticket.rejections[len(tried) + 1 :]
+    del ticket.rejections[tried + 1 :]
 
 
 def _read_responses(folder: Path) -> tuple[dict[str, dict[str, Reply]], list[str]]:
@@ -70,11 +69,7 @@ def _read_responses(folder: Path) -> tuple[dict[str, dict[str, Reply]], list[str
     replies: dict[str, dict[str, Reply]] = defaultdict(dict)
     unreadable = []
     for path in sorted(folder.glob(RESPONSES)):
-        try:
-            text = path.read_text("utf-8-sig")
-        except UnicodeDecodeError:
-            raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8 and run again.") from None
-        for number, line in enumerate(text.split("\n"), 1):
+        for number, line in enumerate(read_text(path).split("\n"), 1):
             if not line.strip():
                 continue
             try:

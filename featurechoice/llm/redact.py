@@ -8,6 +8,7 @@ _SECRET_SHAPE = re.compile(
     r"(?<=://)[^/\s@]+(?=@)|(?<=key=)[^&\s'\"]+|(?<=token=)[^&\s'\"]+|(?<=Bearer )[^\s'\"]+|\bsk-[\w*.-]{6,}"
 )
 _SHORTEST_SECRET = 8  # Local servers take stand-ins such as "x" or "none", which are also ordinary text.
+_SHORTEST_REAL_KEY = 20  # A stand-in such as "anything" must survive in a model's answer.
 HIDDEN = "[hidden]"
 
 
@@ -15,6 +16,14 @@ def _known_secrets(api_key: str | None) -> list[str]:
     values = [value.strip() for name, value in os.environ.items() if _SECRET_NAME.search(name)]
     values.append((api_key or "").strip())
     return sorted((value for value in values if len(value) >= _SHORTEST_SECRET), key=len, reverse=True)
+
+
+def hide_echo(answer: str, api_key: str | None) -> str:
+    """An answer without any real key: some gateways put their error message where the answer belongs."""
+    for secret in _known_secrets(api_key):
+        if len(secret) >= _SHORTEST_REAL_KEY:
+            answer = answer.replace(secret, HIDDEN)
+    return answer
 
 
 def redact(text: str, api_key: str | None) -> str:

@@ -26,6 +26,7 @@ class Settings:
         timeout: Seconds to wait for one live answer.
         retries: Further tries after a rate limit, server error, time-out or dropped connection.
         backoff: Seconds before the first of those tries. The wait then doubles.
+        batch_size: The most requests in one batch.
         temperature: Sent only when given, since some models refuse it.
         reasoning_effort: Sent only when given.
         max_tokens: The longest answer. Under a budget it defaults to a multiple of the expected length.
@@ -42,6 +43,7 @@ class Settings:
     timeout: float = 300.0
     retries: int = 6
     backoff: float = 0.5
+    batch_size: int = 50_000
     temperature: float | None = None
     reasoning_effort: str | None = None
     max_tokens: int | None = None
@@ -51,11 +53,12 @@ class Settings:
     def __post_init__(self) -> None:
         if self.via not in ROUTES:
             raise InputError(f"--via must be one of {', '.join(ROUTES)}, not {self.via!r}.")
-        least = dict(budget=0, concurrency=1, timeout=0.001, retries=0, backoff=0, temperature=0, max_tokens=1)
+        least = dict.fromkeys(["budget", "retries", "backoff", "temperature"], 0.0)
+        least |= dict.fromkeys(["concurrency", "batch_size", "max_tokens"], 1) | {"timeout": 0.001}
         for name, bound in least.items():
             value = getattr(self, name)
             if value is not None and not bound <= value < math.inf:
-                raise InputError(f"--{name.replace('_', '-')} must be at least {bound}, not {value}.")
+                raise InputError(f"--{name.replace('_', '-')} must be at least {bound:g}, not {value}.")
         for pair in self.prices.values():
             if len(pair) != 2 or not all(isinstance(x, int | float) and 0 <= x < math.inf for x in pair):
                 raise InputError(f"A price is two amounts, USD per million tokens in and out, not {pair!r}.")

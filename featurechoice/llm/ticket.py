@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from featurechoice.llm.faults import refuses_schema
 from featurechoice.llm.request import Request
 from featurechoice.llm.settings import Settings
 from featurechoice.llm.store import Store
@@ -21,6 +22,8 @@ class Ticket:
     receipts: set[str] = field(default_factory=set)
     problem: str = ""
     """Why there is no answer yet."""
+    plain: bool = False
+    """The provider refused `response_format`, so the prompt alone states the schema."""
 
     @property
     def open(self) -> bool:
@@ -41,6 +44,8 @@ class Ticket:
             self.receipts.add(row["receipt"])
             if row["status"] == "invalid":
                 self._reject(row["reason"])
+            elif row["status"] == "failed":
+                self.plain |= refuses_schema(row["reason"])
             elif row["status"] == "ok" and self.answer is None:
                 self.accept(Reply(row["content"]))
 
@@ -71,7 +76,7 @@ class Ticket:
         return {
             "model": self.request.model,
             "messages": self.messages(),
-            "response_format": self.request.response_format(),
+            **({} if self.plain else {"response_format": self.request.response_format()}),
             **settings.sampling,
             **({"max_completion_tokens": max_tokens} if max_tokens else {}),
         }
