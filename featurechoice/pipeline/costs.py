@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import pandas as pd
 
@@ -173,4 +174,5 @@ def _calls(panel: Panel, stage: str, models: Sequence[str], calls: int, sent: in
 
 def _total(*parts: Estimate) -> Estimate:
     columns = {name: [getattr(part, name) for part in parts] for name in asdict(parts[0]) if name != "stage"}
-    return replace(parts[0], **{name: None if None in xs else sum(xs) for name, xs in columns.items()})
+    sums: dict[str, Any] = {name: None if None in values else sum(values) for name, values in columns.items()}
+    return replace(parts[0], **sums)

@@ -138,12 +138,14 @@ def fit_folder(ledger: Ledger, options: FitOptions, extras: Extras) -> "Run":
 
 def _score_the_rest(fit: "Fit") -> pd.DataFrame | None:
     """Scores for the items that were rated, but are in no comparison."""
-    from featurechoice.stages.anchor import scores_from_ratings
-
     if fit.ratings is None or fit.scores.columns.empty:
         return None
     rest = fit.ratings[~fit.ratings["id"].isin(fit.scores.index)]
-    return scores_from_ratings(fit, rest) if len(rest) else None
+    if rest.empty:
+        return None
+    from featurechoice.stages.anchor import scores_from_ratings
+
+    return scores_from_ratings(fit, rest)
 
 
 def _explain(fit: "Fit", column: str) -> pd.DataFrame:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
-from pathlib import Path
 from typing import Any
 
 from featurechoice.data.folder import PathLike, read_summary, read_text
@@ -34,7 +33,7 @@ def make_panel(
     if context is not None and context_file is not None:
         raise InputError("Give --context or --context-file, not both.")
     context = read_text(context_file) if context_file is not None else context or ""
-    wording = Prompts(context.strip(), read_prompts(prompts and Path(prompts)))
+    wording = Prompts(context.strip(), read_prompts(prompts))
     return Panel(Door(folder, calls), wording, judges, group_model or judges[0])
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from featurechoice.data.folder import PathLike, read_text
 from featurechoice.errors import InputError
 
 BUILT_IN = Path(__file__).parent / "prompts"
@@ -32,7 +33,7 @@ def numbered(features: Mapping[str, str], prefix: str = "") -> str:
     return "\n".join(f"{prefix}{number}. {line}" for number, line in enumerate(lines, 1))
 
 
-def read_prompts(folder: str | Path | None = None) -> dict[str, str]:
+def read_prompts(folder: PathLike | None = None) -> dict[str, str]:
     """The built-in instructions, with those replaced that `folder` has a file for."""
     files = {path.name: path for path in sorted(BUILT_IN.glob("*.txt"))}
     if folder is not None:
@@ -40,10 +41,7 @@ def read_prompts(folder: str | Path | None = None) -> dict[str, str]:
         if not own or own.keys() - files.keys():
             raise InputError(f"{folder} should hold some of {', '.join(files)}, but has {sorted(own)}.")
         files |= own
-    try:
-        return {path.stem: path.read_text(encoding="utf-8-sig").strip() for path in files.values()}
-    except UnicodeDecodeError as error:
-        raise InputError(f"A prompt in {folder} is not UTF-8 text. Save it as UTF-8.") from error
+    return {path.stem: read_text(path).strip() for path in files.values()}
 
 
 @dataclass(frozen=True)
