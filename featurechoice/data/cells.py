@@ -71,7 +71,7 @@ def numbers(frame: pd.DataFrame, column: str, expected: str = "a number") -> pd.
 
 
 def numbers_or_text(frame: pd.DataFrame, column: str) -> pd.Series:
-    """A column of the user's own: numbers if every filled cell is one, and otherwise text, NaN where empty."""
+    """A column of the user's own: numbers if every filled cell is one, else text. NaN where empty."""
     cells = frame[column]
     if pd.api.types.is_numeric_dtype(cells):
         return cells

@@ -66,7 +66,7 @@ class Codebook:
         descriptions: Mapping[str, str] | None = None,
         past: Mapping[str, Meaning] | None = None,
     ) -> Self:
-        """From (phrase, feature, sign) rows. A described feature without phrases gets its name as its phrase."""
+        """From (phrase, feature, sign) rows. A described feature with no phrase gets its name as one."""
         spellings: dict[str, str] = {"": ""}
 
         def spell(name: str) -> str:
@@ -193,7 +193,7 @@ def record_names(codebook: Codebook, path: PathLike) -> None:
     for name in codebook.features:
         if codebook.resolve(name) != (name, 1):
             raise InputError(
-                f"{path}: {name!r} stood for another feature, or for the reverse of this one, earlier in this "
+                f"{path}: {name!r} stood for another feature, or for the reverse of this one, earlier in the "
                 "run, and answers were stored under that name. Give the feature a name not used before."
             )
     write_json({**codebook.past, **codebook.meanings()}, _past_path(path))

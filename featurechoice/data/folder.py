@@ -20,7 +20,7 @@ PathLike = str | os.PathLike[str]
 
 @contextmanager
 def locked(folder: PathLike) -> Iterator[Path]:
-    """Create the folder and hold it against other processes. The lock dies with its holder, even on kill -9."""
+    """Create the folder and hold it against other processes. The lock dies with its holder."""
     path = Path(folder)
     try:
         path.mkdir(parents=True, exist_ok=True)

@@ -44,6 +44,11 @@ def read_items(
     return items
 
 
+def clean_texts(cells: pd.Series) -> pd.Series:
+    """Texts in the one form that is judged, so that saving a file another way changes no request."""
+    return as_text(cells).str.replace(r"\r\n?", "\n", regex=True).str.strip()
+
+
 def _check_count(count: int, source: str) -> None:
     if not count:
         raise InputError(f"{source} holds no items.")
@@ -56,7 +61,7 @@ def _texts(table: pd.DataFrame, column: str, required: bool) -> pd.Series:
     refuse_rows(table, texts.str.len() > MAX_TEXT_CHARACTERS, column, too_long)
     if required:
         refuse_rows(table, is_blank(texts), column, "cannot be judged. Fill it in or remove the row.")
-    return texts.str.replace(r"\r\n?", "\n", regex=True).str.strip()
+    return clean_texts(texts)
 
 
 def _from_folder(folder: Path) -> pd.DataFrame:

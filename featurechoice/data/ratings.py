@@ -25,28 +25,36 @@ def read_ratings(source: Source) -> pd.DataFrame:
     return pd.DataFrame({"id": ids(table, "id", unique=True), **columns}).reset_index(drop=True)
 
 
-def carry_ratings(ratings: pd.DataFrame, codebook: Codebook) -> pd.DataFrame:
+def carry_ratings(
+    ratings: pd.DataFrame, codebook: Codebook, like: pd.DataFrame | None = None
+) -> pd.DataFrame:
     """Ratings under the codebook's present names, whichever names they were made under.
 
     Merged features get the mean of their ratings, and one whose signs were reversed is mirrored within its
-    range. Keep the original table: it is what lets a merge be undone.
+    range. Keep the original table: it is what lets a merge be undone. Further items land on the same scale
+    as an earlier table if that is given as `like`.
     """
+    scale = ratings if like is None else like.reindex(columns=ratings.columns)
     parts, lost = defaultdict(list), []
     for name, values in ratings.drop(columns="id").items():
         if heir := codebook.resolve(name):
-            parts[heir.feature].append(values if heir.sign > 0 else values.min() + values.max() - values)
+            mean = scale[name].mean()
+            level = mean if heir.sign > 0 else scale[name].min() + scale[name].max() - mean
+            parts[heir.feature].append((values, heir.sign, mean, level))
         else:
             lost.append(name)
     if lost:
         message = (
-            f"The ratings of {', '.join(map(repr, lost))} are not used: the codebook has no such feature."
+            f"The ratings of {', '.join(map(repr, lost))} are not used: no such feature is in the codebook."
         )
         warnings.warn(message, FeatureChoiceWarning, stacklevel=2)
-    merged = {name: _mean(parts[name]) for name in codebook.features if name in parts}
+    merged = {name: _merge(parts[name]) for name in codebook.features if name in parts}
     return pd.DataFrame({"id": ratings["id"], **merged})
 
 
-def _mean(parts: list[pd.Series]) -> pd.Series:
+def _merge(parts: list[tuple[pd.Series, int, float, float]]) -> pd.Series:
     """Centred first, so that an item rated on only the harsher of two features is not marked down."""
-    table = pd.concat(parts, axis="columns")
-    return parts[0] if len(parts) == 1 else (table - table.mean()).mean(axis="columns") + table.mean().mean()
+    if len(parts) == 1 and parts[0][1] > 0:
+        return parts[0][0]
+    centred = pd.concat([sign * (values - mean) for values, sign, mean, _ in parts], axis="columns")
+    return centred.mean(axis="columns") + pd.Series([level for *_, level in parts]).mean()

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -100,13 +100,13 @@ class Rationale(BaseModel):
         return self
 
 
-RationaleSource = Source | Iterable[Rationale | Mapping[str, Any]]
+RationaleSource: TypeAlias = Source | Iterable[Rationale | Mapping[str, Any]]
 
 
 def read_rationales(source: RationaleSource) -> list[Rationale]:
     """Read JSON Lines, any table with the same columns, or records already in memory."""
     name = str(source) if isinstance(source, str | Path) else "the rationales"
-    records = []
+    records: list[Rationale] = []
     for row, record in _rows(source):
         check_limit(len(records) + 1, MAX_COMPARISONS, f"Comparisons in {name}", "Use a sample.")
         try:

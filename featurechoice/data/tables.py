@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 from zipfile import BadZipFile
 
 import pandas as pd
@@ -16,7 +16,7 @@ from featurechoice.data.cells import as_text, fold_case, is_blank
 from featurechoice.data.folder import PathLike, read_text, reading, replacing
 from featurechoice.errors import InputError
 
-Source = PathLike | pd.DataFrame
+Source: TypeAlias = PathLike | pd.DataFrame
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _SEPARATORS = ",;\t|"

@@ -1,4 +1,4 @@
-"""The verdict table: a row per comparison, and per feature +1 (first has more), -1, 0 (not cited) or missing."""
+"""The verdict table: per comparison and feature, +1 (first has more), -1, 0 (not cited) or missing."""
 
 from collections.abc import Iterator, Sequence
 from typing import get_args
@@ -67,7 +67,7 @@ def write_verdicts(verdicts: pd.DataFrame, path: PathLike) -> None:
 
 
 def citations(record: Rationale, codebook: Codebook) -> Iterator[tuple[str, int, Difference]]:
-    """A comparison's differences under the codebook: the feature, +1 if the first has more, and the source."""
+    """A comparison's differences under the codebook: feature, +1 if the first has more, and source."""
     fold = fold_of(record.first, record.second)
     for difference in record.differences or ():
         named = codebook.resolve(difference.feature) if record.mode == "asked" else None

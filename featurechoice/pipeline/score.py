@@ -1,0 +1,261 @@
+"""Score new items on a finished run's features and scale, leaving the run's own scores as they are."""
+
+import warnings
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from featurechoice.data.codebook import Codebook
+from featurechoice.data.folder import PathLike, locked
+from featurechoice.data.items import read_items
+from featurechoice.data.ratings import carry_ratings, read_ratings
+from featurechoice.data.tables import Source, write_csv
+from featurechoice.data.verdicts import build_verdicts
+from featurechoice.errors import FeatureChoiceWarning, InputError, Paused
+from featurechoice.llm import Door, Estimate, Settings
+from featurechoice.pipeline.costs import cost_table, sample_of
+from featurechoice.pipeline.settings import panel_of_run
+from featurechoice.pipeline.workspace import is_file, warn_of_failures
+from featurechoice.run import Run, load
+from featurechoice.stages import anchor
+from featurechoice.stages.compare import Question, questions
+from featurechoice.stages.panel import Panel
+from featurechoice.stages.rate import GUIDES_PER_CALL, rate, rating_requests, read_guides, write_guides
+
+DEFAULT_ANCHORS = 16
+REFERENCE_ITEMS = 100
+_RUN_TABLES = (
+    "items",
+    "pairs",
+    "codebook",
+    "verdicts",
+    "ratings",
+    "guides",
+    "scores",
+    "features",
+    "coefficients",
+    "outcome",
+    "calibration",
+    "calibration_curves",
+)
+
+
+def score(
+    run: Run | PathLike,
+    items: Source,
+    *,
+    out: PathLike | None = None,
+    method: str = "rate",
+    anchors: int = DEFAULT_ANCHORS,
+    model: str | Sequence[str] | None = None,
+    id_column: str | None = None,
+    text_column: str | None = None,
+    dry_run: bool = False,
+    **calls: Any,
+) -> pd.DataFrame:
+    """Score texts that the run has not seen. Answers are stored in its folder, so calling again resumes.
+
+    Args:
+        run: A run, or its folder.
+        items: A table or file with `id` and `text`, or a folder of text files.
+        out: A CSV file for the result.
+        method: "rate" makes one call per item; "anchors" compares each with items of the run.
+        anchors: The number of those comparisons per item.
+        model: The judge, if not the run's.
+        id_column: The column of ids, if it is not `id`. Likewise `text_column`.
+        dry_run: Make no call, and return calls, tokens and cost by stage.
+        **calls: The fields of `llm.Settings`. The run's judge is reached as it was in the run.
+
+    Returns:
+        `item`, `feature`, `score`, `se`, `lower` and `upper`, empty for an item that got no answer.
+
+    Raises:
+        Paused: Answers or money are awaited.
+    """
+    if method not in ("rate", "anchors"):
+        raise InputError(f"--method must be rate or anchors, not {method!r}.")
+    if anchors < 1:
+        raise InputError(f"--anchors must be at least 1, not {anchors}.")
+    table = read_items(items, id_column=id_column, text_column=text_column)
+    run = run if isinstance(run, Run) else load(run)
+    folder = _usable_folder(run)
+    if out is not None and any(is_file(out, p) for p in _protected(folder, items)):
+        raise InputError(f"Writing the scores to {out} would overwrite the items or the run. Choose another.")
+    panel = panel_of_run(folder, Door(folder, _settings(run, model, calls)), model)
+    route = (
+        _ByRating(run, folder, panel, table)
+        if method == "rate"
+        else _ByAnchors(run, folder, panel, table, anchors)
+    )
+    if dry_run:
+        return cost_table(route.estimates())
+    with locked(folder):
+        found = route.scores().set_index(["item", "feature"])
+    everything = pd.MultiIndex.from_product([table["id"], run.scores.columns], names=["item", "feature"])
+    scores = found.reindex(pd.MultiIndex.from_product([list(route.new), run.scores.columns]))
+    scores = scores.set_axis(everything).reset_index()
+    if out is not None:
+        write_csv(scores, out)
+    if panel.cut_short:
+        raise Paused(
+            "The budget, which counts the run's earlier calls too, ran out before every item was fully "
+            "scored. Raise --budget and run the same command again to finish."
+        )
+    warn_of_failures(panel)
+    return scores
+
+
+@dataclass
+class _Route:
+    run: Run
+    folder: Path
+    panel: Panel
+    items: pd.DataFrame
+
+    @cached_property
+    def new(self) -> dict[str, str]:
+        """The new texts, under ids that none of the run's items has."""
+        mark = " (new)"
+        while (self.items["id"] + mark).isin(self.run.scores.index).any():
+            mark += "'"
+        return dict(zip(self.items["id"] + mark, self.items["text"], strict=True))
+
+    @cached_property
+    def old(self) -> dict[str, str]:
+        items = self.run.items
+        if items is not None and "text" in items:
+            usable = items[items["id"].isin(self.run.scores.index) & (items["text"].fillna("") != "")]
+            if len(usable):
+                return dict(zip(usable["id"], usable["text"], strict=True))
+        raise InputError(f"The run in {self.folder} has no texts to measure by. Make it again with --items.")
+
+    @cached_property
+    def rubric(self) -> dict[str, str]:
+        kept = self.run.features[self.run.features["kept"]]
+        return dict(zip(kept["feature"], kept["description"].fillna(""), strict=True))
+
+    @cached_property
+    def groups(self) -> dict[str, int]:
+        within = self.run.summary["settings"].get("within")
+        groups = anchor.groups_of_new_items(self.run, self.items.assign(id=list(self.new)), within)
+        if self.run.components.nunique() > 1 and len(groups) < len(self.new):
+            warnings.warn(
+                f"The run has unlinked groups, and {len(self.new) - len(groups)} new items belong with none "
+                "of them. They are scored against all groups, as if those had the same average.",
+                FeatureChoiceWarning,
+                stacklevel=5,
+            )
+        return groups
+
+
+@dataclass
+class _ByAnchors(_Route):
+    count: int
+
+    def estimates(self) -> list[Estimate]:
+        texts = self.old | self.new
+        requests = [question.request(texts, self.panel.prompts) for question in self._questions()]
+        return [self.panel.door.estimate("anchors", requests)]
+
+    def scores(self) -> pd.DataFrame:
+        records = self.panel.compare("anchors", self._questions(), self.old | self.new)
+        return anchor.scores_from_verdicts(self.run, build_verdicts(records, Codebook.build([], self.rubric)))
+
+    def _questions(self) -> list[Question]:
+        @cache
+        def anchors_of(group: int | None) -> list[str]:
+            among = [item for item in self.old if self.run.components[item] == group]
+            return anchor.choose_anchors(self.run, self.count, among or list(self.old))
+
+        pairs = [
+            (item, other) if turn % 2 else (other, item)
+            for item, text in self.new.items()
+            for turn, other in enumerate(anchors_of(self.groups.get(item)), zlib.crc32(text.encode()))
+        ]
+        return questions(pairs, self.panel.judges, mode="asked", features=self.rubric)
+
+
+class _ByRating(_Route):
+    """Where the run has no ratings by this judge, a sample of its items is rated too, to find the scale."""
+
+    def estimates(self) -> list[Estimate]:
+        door, writing = self.panel.door, []
+        try:
+            guides = self._guides(
+                replace(self.panel, door=Door(self.folder, replace(door.settings, via="offline")))
+            )
+        except InputError:  # They have yet to be written.
+            guides = pd.DataFrame({"feature": list(self.rubric), "guide": "word " * 60, "call": 0})
+            calls, size = -(-len(guides) // GUIDES_PER_CALL), min(len(guides), GUIDES_PER_CALL)
+            tokens = {"input_tokens": 500 + 400 * size, "output_tokens": 80 * size}
+            writing = [door.project("guide", self.panel.editor, calls=calls, **tokens)]
+        planned = rating_requests(self.panel, self._reference | self.new, guides, self._repeats)
+        return [*writing, door.estimate("rate", [request for _, _, request in planned])]
+
+    def scores(self) -> pd.DataFrame:
+        ratings = rate(self.panel, self._reference | self.new, self._guides(self.panel), self._repeats)
+        with warnings.catch_warnings():  # Of features that were removed after their guides were written.
+            warnings.simplefilter("ignore", FeatureChoiceWarning)
+            ratings = carry_ratings(ratings, self._codebook, like=self._stored)
+        is_new = ratings["id"].isin(self.new)
+        reference = ratings[~is_new] if self._reference else None
+        return anchor.scores_from_ratings(self.run, ratings[is_new], reference, self.groups)
+
+    @cached_property
+    def _codebook(self) -> Codebook:
+        return self.run.codebook or Codebook.build([], self.rubric)
+
+    @cached_property
+    def _stored(self) -> pd.DataFrame | None:
+        """The run's ratings as they were bought, if this judge made them and they cover the rubric."""
+        ratings, same_judge = self.run.ratings, self.panel.judges == self.run.summary["settings"].get("model")
+        if ratings is None or not same_judge or not (self.folder / "guides.csv").exists():
+            return None
+        covered = set(self.rubric) <= set(ratings.dropna(axis="columns", how="all"))
+        return read_ratings(self.folder / "ratings.csv") if covered else None
+
+    @cached_property
+    def _reference(self) -> Mapping[str, str]:
+        if self._stored is not None:
+            return {}
+        return {item: self.old[item] for item in sample_of(list(self.old), REFERENCE_ITEMS, 0)}
+
+    @property
+    def _repeats(self) -> int:
+        return 1 if self._stored is None else self.run.summary["settings"].get("repeats", 1)
+
+    def _guides(self, panel: Panel) -> pd.DataFrame:
+        if self._stored is not None:
+            return read_guides(self.folder / "guides.csv")
+        guides = write_guides(panel, list(self.rubric), self.run.rationales or [], self._codebook)
+        return pd.DataFrame({"feature": list(guides), "guide": list(guides.values()), "call": 0})
+
+
+def _usable_folder(run: Run) -> Path:
+    if run.path is None:
+        raise InputError("This run has no folder to store answers in. Make it with `out`.")
+    if run.scores.columns.empty:
+        raise InputError(f"The run in {run.path} kept no feature, so there is nothing to score.")
+    if run.codebook and set(run.codebook.features) != set(run.features["feature"]):
+        raise InputError(f"The codebook in {run.path} was edited after the fit. Run `refit` first.")
+    return run.path
+
+
+def _protected(folder: Path, items: Source) -> list[Path]:
+    own = [folder / f"{name}.csv" for name in _RUN_TABLES]
+    own += [path for path in folder.iterdir() if path.suffix != ".csv"]
+    return own if isinstance(items, pd.DataFrame) else [*own, Path(items)]
+
+
+def _settings(run: Run, model: object, given: Mapping[str, Any]) -> Settings:
+    if unknown := given.keys() - {field.name for field in fields(Settings)}:
+        raise InputError(f"score has no option {min(unknown)!r}.")
+    saved = run.summary["settings"].get("calls", {}) if model is None else {}
+    names = ("via", "api_base", "price", "temperature", "reasoning_effort")
+    kept = {name: saved[name] for name in names if saved.get(name) not in (None, "offline")}
+    return Settings(**kept | dict(given))

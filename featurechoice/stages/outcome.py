@@ -1,0 +1,87 @@
+"""Which features explain the user's own grades or labels, and how well, by cross-validation."""
+
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
+
+from featurechoice.errors import FeatureChoiceWarning
+from featurechoice.stages.anchor import scores_from_ratings
+
+if TYPE_CHECKING:
+    from featurechoice.inference.result import Fit
+
+ALL_FEATURES = "(all features)"
+COLUMNS = ["feature", "metric", "explained", "added", "correlation", "weight", "items"]
+_FOLDS = 5
+
+
+def explain_outcome(fit: "Fit", column: str) -> pd.DataFrame:
+    """A row for all features together, then one per feature, best first.
+
+    `explained` is the held-out R² of a grade, or the held-out AUC of a label, from that row's features alone.
+    `added` is what all features lose without this one. `weight` is its standardised coefficient among all.
+    With two classes, `correlation` and `weight` point to the one that sorts last; with more they are empty.
+    """
+    scores = _all_scores(fit)
+    outcome = fit.items.set_index("id")[column].reindex(scores.index).dropna()  # type: ignore[union-attr]
+    labels = not pd.api.types.is_numeric_dtype(outcome) or outcome.nunique() == 2
+    if labels:
+        common = outcome.map(outcome.value_counts()) >= _FOLDS
+        if not common.all():
+            _warn(
+                f"{(~common).sum()} items are left out of {column!r}: their label is on fewer than {_FOLDS}."
+            )
+        outcome = outcome[common]
+    if len(outcome) < 2 * _FOLDS or outcome.nunique() < 2 or scores.columns.empty:
+        _warn(
+            f"Cannot explain {column!r}: that takes a kept feature and {2 * _FOLDS} items whose values vary."
+        )
+        return pd.DataFrame(columns=COLUMNS)
+    used = scores.loc[outcome.index]
+    x = ((used - used.mean()) / used.std()).fillna(0).to_numpy()
+    y = (
+        pd.factorize(outcome, sort=True)[0]
+        if labels
+        else ((outcome - outcome.mean()) / outcome.std()).to_numpy()
+    )
+    together, each = _held_out(x, y, labels), range(x.shape[1])
+    table = pd.DataFrame({"feature": list(scores.columns)})
+    table["explained"] = [_held_out(x[:, [k]], y, labels) for k in each]
+    table["added"] = [together - _held_out(np.delete(x, k, axis=1), y, labels) for k in each]
+    if not labels or outcome.nunique() == 2:
+        table["correlation"] = x.T @ (y - y.mean()) / y.std(ddof=1) / (len(y) - 1)
+        table["weight"] = _model(labels).fit(x, y).coef_.ravel()
+    first = pd.DataFrame({"feature": [ALL_FEATURES], "explained": together})
+    table = pd.concat([first, table.sort_values("explained", ascending=False)], ignore_index=True)
+    return table.assign(metric="auc" if labels else "r2", items=len(y)).reindex(columns=COLUMNS)
+
+
+def _all_scores(fit: "Fit") -> pd.DataFrame:
+    if fit.ratings is None or fit.scores.columns.empty:
+        return fit.scores
+    rest = scores_from_ratings(fit, fit.ratings[~fit.ratings["id"].isin(fit.scores.index)])
+    return pd.concat([fit.scores, rest.pivot(index="item", columns="feature", values="score")])
+
+
+def _model(labels: bool) -> Any:
+    return LogisticRegression(max_iter=1000) if labels else RidgeCV(alphas=np.logspace(-1, 4, 11))
+
+
+def _held_out(x: np.ndarray, y: np.ndarray, labels: bool) -> float:
+    if not x.shape[1]:
+        return 0.5 if labels else 0.0
+    folds = list((StratifiedKFold if labels else KFold)(_FOLDS, shuffle=True, random_state=0).split(x, y))
+    if not labels:
+        return float(1 - np.mean((cross_val_predict(_model(labels), x, y, cv=folds) - y) ** 2) / y.var())
+    chances = cross_val_predict(_model(labels), x, y, cv=folds, method="predict_proba")
+    classes = np.eye(chances.shape[1])[y]
+    return float(np.mean([roc_auc_score(classes[held], chances[held]) for _, held in folds]))
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, FeatureChoiceWarning, stacklevel=3)
