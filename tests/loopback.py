@@ -192,17 +192,18 @@ class _Handler(BaseHTTPRequestHandler):
         server = self.server.loopback
         length = int(self.headers["Content-Length"])
         data = self.rfile.read(length)
+        route = self.path.split("?")[0]
         if len(data) < length:
             self.close_connection = True
-        elif self.path.endswith("/chat/completions"):
+        elif route.endswith("/chat/completions"):
             self._chat(server, json.loads(data))
-        elif self.path.endswith("/files"):
+        elif route.endswith("/files"):
             header = f"Content-Type: {self.headers['Content-Type']}\r\n\r\n".encode()
             (part,) = (part for part in email.message_from_bytes(header + data).walk() if part.get_filename())
             name = server.keep_file(part.get_payload(decode=True).decode())
             details = {"bytes": length, "created_at": 0, "filename": name, "status": "processed"}
             self._send(200, {"id": name, "object": "file", "purpose": "batch", **details})
-        elif self.path.endswith("/batches"):
+        elif route.endswith("/batches"):
             name = f"batch-{len(server.batches)}"
             details = {"id": name, "object": "batch", "created_at": 0, "status": "in_progress"}
             server.batches[name] = json.loads(data) | details
@@ -216,7 +217,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         server = self.server.loopback
-        match self.path.split("?")[0].split("/")[2:]:
+        match [part for part in self.path.split("?")[0].split("/") if part not in ("", "v1", "openai")]:
             case ["batches"]:
                 self._send(200, {"object": "list", "data": [*server.batches.values()], "has_more": False})
             case ["batches", name] if name in server.batches:

@@ -38,6 +38,9 @@ def exchange(job: Job, folder: Path) -> None:
     message = f"{job.stage}: {len(waiting)} of {len(tickets)} requests are waiting in {folder / REQUESTS}."
     if rejected := [ticket for ticket in waiting if ticket.rejections]:
         message += f" Asked again after an invalid answer: {len(rejected)} ({rejected[0].problem})."
+    asked = {ticket.key for ticket in tickets}
+    if strays := [key for key in replies if key not in asked and not job.store.history(key)]:
+        message += f" Answers whose custom_id matches no request: {len(strays)} (first, {strays[0][:40]!r})."
     if unreadable:
         message += f" Response lines that could not be read: {len(unreadable)} (first, {unreadable[0]})."
     raise Paused(

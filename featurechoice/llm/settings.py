@@ -35,7 +35,7 @@ class Settings:
     """
 
     via: str = "live"
-    api_base: str | None = None
+    api_base: str | None = field(default=None, repr=False)
     api_key: str | None = field(default=None, repr=False)
     budget: float | None = None
     price: tuple[float, float] | Mapping[str, tuple[float, float]] | None = None
@@ -60,7 +60,10 @@ class Settings:
             if value is not None and not bound <= value < math.inf:
                 raise InputError(f"--{name.replace('_', '-')} must be at least {bound:g}, not {value}.")
         for pair in self.prices.values():
-            if len(pair) != 2 or not all(isinstance(x, int | float) and 0 <= x < math.inf for x in pair):
+            amounts = pair if isinstance(pair, tuple | list) else ()
+            if len(amounts) != 2 or not all(
+                isinstance(x, int | float) and 0 <= x < math.inf for x in amounts
+            ):
                 raise InputError(f"A price is two amounts, USD per million tokens in and out, not {pair!r}.")
 
     @property
