@@ -14,6 +14,7 @@ from featurechoice.data.rationales import Rationale, read_rationales
 from featurechoice.data.tables import read_table, write_csv
 from featurechoice.data.verdicts import feature_columns
 from featurechoice.errors import InputError
+from featurechoice.inference.audit.result import Audit
 from featurechoice.inference.calibration import Calibration
 from featurechoice.inference.result import Fit
 from featurechoice.inference.storage import load_fit, save_fit
@@ -43,7 +44,7 @@ class Run(Fit):
     calibration: Calibration | None = None
     rated: pd.DataFrame | None = None
     outcome: pd.DataFrame | None = None
-    audit: Any = None
+    audit: Audit | None = None
 
     @classmethod
     def of(cls, fit: Fit, **more: Any) -> Self:
@@ -76,6 +77,8 @@ class Run(Fit):
 def save(run: Run, folder: Path) -> None:
     """Write the results. The inputs and the summary are the commands' to write."""
     save_fit(run, folder)
+    if run.audit is not None:
+        run.audit.save(folder)
     if run.rated is not None:
         write_csv(pd.concat([run.intervals, run.rated]), folder / "scores.csv")
     tables = {
@@ -105,6 +108,7 @@ def load(folder: PathLike) -> Run:
         rationales=read_rationales(path / "rationales.jsonl") if explained else None,
         codebook=read_codebook(path / "codebook.csv") if explained else None,
         calibration=None if metrics is None else Calibration(metrics=metrics, curves=curves),
+        audit=Audit.load(path) if summary.get("settings", {}).get("audit") else None,
         rated=_table(path / "state/rated.csv"),
         outcome=_table(path / "outcome.csv"),
     )

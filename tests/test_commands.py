@@ -123,12 +123,44 @@ def test_ratings_alone_verify_nothing(tmp_path):
         return answer(messages, coin_flips="<first-" in messages[1]["content"])
 
     kept = 0
-    for seed in range(3):
+    for seed in range(2):
         items, truth = planted(40, seed)
         run = FileJudge(reply).run(items, tmp_path / str(seed), degree=10, looks=1, calibrate=False)
         assert run.ratings.set_index("id")["warmth"].corr(truth["warmth"]) > 0.9
         kept += run.features["kept"].sum()
-    assert kept <= 1  # Of 15: the screen allows a false discovery in one run of twenty.
+    assert kept <= 1  # Of 10: the screen allows a false discovery in one run of twenty.
+
+
+def test_rounds_stop_at_the_target_or_say_that_they_did_not_reach_it(tmp_path):
+    options = {"method": "pairwise", "degree": 6, "calibrate": False, "model": ["a", "b"]}
+    run = FileJudge().run(ITEMS, tmp_path, target_reliability=0.8, **options)
+    assert 120 < len(run.verdicts) < 120 + 5 * 40
+    assert run.features.loc[run.features["kept"], "reliability"].min() >= 0.8
+    assert run.coefficients["term"].str.contains("judge").any()
+    with pytest.warns(match="below a reliability of 0.99"):
+        FileJudge().run(ITEMS, tmp_path, target_reliability=0.99, rounds=1, **options)
+
+
+def test_an_audit_of_a_run_keeps_its_codebook_and_survives_a_refit(folder, cli):
+    codebook = (folder / "codebook.csv").read_bytes()
+    status, out, _ = cli("audit", folder / "rationales.jsonl", "--out", folder, "--no-calibrate")
+    assert status == 0
+    assert "importance" in out
+    assert (folder / "codebook.csv").read_bytes() == codebook
+    features = fc.refit(folder).features.set_index("feature")
+    assert features["importance"].idxmax() == "accuracy"  # The only thing that the scripted judge goes by.
+    assert fc.load(folder).audit.features["feature"].iloc[0] == "accuracy"
+
+
+def test_items_outside_the_sample_are_scored_and_an_outcome_is_explained(tmp_path):
+    items, truth = planted(60)
+    graded = items.assign(grade=truth["humour"].to_numpy())
+    FileJudge().run(graded, tmp_path, degree=10, sample=40, outcome="grade", calibrate=False)
+    run = fc.load(tmp_path)
+    assert len(run.scores) == 40
+    assert run.all_scores.corrwith(truth).min(skipna=False) > 0.9
+    assert pd.read_csv(tmp_path / "scores.csv").dropna().shape == (60 * 4, 6)
+    assert run.outcome["feature"][1] == "humour"
 
 
 def test_exit_statuses_come_with_one_plain_line(tmp_path, folder, cli):

@@ -199,6 +199,7 @@ def test_a_dry_run_counts_the_calls_and_writes_nothing(tmp_path):
     assert fc.discover(ITEMS, **options)["cost"].isna().all()
     run(tmp_path / "run", model="m")
     assert fc.discover(ITEMS, **options)["calls"].sum() == 0
+    assert fc.discover(planted(25)[0], **options)["calls"].to_dict() == {"compare": 6, "rate": 1}
 
 
 def test_a_budget_chooses_the_degree_then_a_sample_and_is_not_spent_in_vain(tmp_path):

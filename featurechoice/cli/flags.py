@@ -71,6 +71,7 @@ CALLS = _panel(
     budget=(float, "USD", "A hard cap on the run, across restarts."),
     price=(list[str], "[MODEL=]IN,OUT", "USD per million tokens, where the price is not known."),
     api_base=(str, "URL", "An OpenAI-compatible server."),
+    batch_size=(int, "N", "The most requests in one batch."),
     concurrency=(int, "N", "Calls in flight at once (16)."),
     timeout=(float, "SECONDS", "How long to wait for one answer (300)."),
     retries=(int, "N", "Further tries after a server fault (6)."),

@@ -7,7 +7,10 @@ from typing import Any
 import typer
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
-_FEATURE_COLUMNS = {"importance": "{:.2f}", "citations": "{:,.0f}", "reliability": "{:.2f}"}
+_FEATURE_COLUMNS = {"feature": "", "citations": ",.0f", "reliability": ".2f"}
+_OUTCOME_COLUMNS = {"feature": "", "explained": ".2f"}
+_AUDIT_COLUMNS = {"feature": "", "prefers": "", "importance": ".2f", "mentioned": ".0%"}
+_JUDGE_COLUMNS = {"judge": "", "decisions": ",.0f", "position": "+.2f", "length": "+.2f", "accuracy": ".0%"}
 
 
 def say(text: str, *, err: bool = False) -> None:
@@ -33,18 +36,20 @@ def show(result: Any) -> None:
 def _run(run: Any) -> list[str]:
     features = run.features
     kept, dropped = features[features["kept"]], features[~features["kept"]]
-    columns = [name for name in _FEATURE_COLUMNS if name in features]
-    rows = [
-        [row["feature"], *(_FEATURE_COLUMNS[name].format(row[name]) for name in columns)]
-        for _, row in kept.sort_values(columns[0], ascending=False, kind="stable").iterrows()
-    ]
     lines = [
         f"Kept {len(kept)} of {len(features)} features, from {len(run.verdicts):,} comparisons"
         f" and {len(run.scores):,} items.",
-        *(["", *_aligned([["feature", *columns], *rows])] if rows else []),
+        *_table(kept.sort_values("citations", ascending=False, kind="stable"), _FEATURE_COLUMNS),
     ]
     if len(dropped):
         lines += ["", "Dropped:", *(f"  {row.feature}: {row.reason}" for row in dropped.itertuples())]
+    if run.outcome is not None:
+        lines += ["", f"Explaining {run.summary['settings']['outcome']}, on held-out items:"]
+        lines += _table(run.outcome.head(6), _OUTCOME_COLUMNS)
+    if run.audit is not None:
+        pooled = run.audit.features[run.audit.features["judge"] == run.audit.judges["judge"].iloc[0]]
+        lines += ["", "What moves the overall choice, in log odds, and how often it is mentioned:"]
+        lines += _table(pooled, _AUDIT_COLUMNS) + _table(run.audit.judges, _JUDGE_COLUMNS)
     lines.append("")
     if run.rated is not None:
         lines.append(f"Another {run.rated['item'].nunique():,} items were scored from their ratings alone.")
@@ -77,6 +82,14 @@ def _dollars(amount: float | None) -> str:
     if amount is None or amount != amount:
         return "unknown"
     return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.4f}"
+
+
+def _table(frame: Any, formats: dict[str, str]) -> list[str]:
+    rows = [
+        [format(row[name], spec) if row[name] == row[name] else "" for name, spec in formats.items()]
+        for row in frame.to_dict("records")
+    ]
+    return ["", *_aligned([list(formats), *rows])] if rows else []
 
 
 def _aligned(rows: list[list[str]]) -> list[str]:

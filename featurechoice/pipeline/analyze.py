@@ -79,7 +79,11 @@ def run_on_rationales(
     fitting, calls = split_options(options)
     records = read_rationales(rationales)
     tables = read_beside(items, id_column, text_column, ratings)
-    extras = Extras(outcome, calibrate).checked(tables["items.csv"])
+    extras = Extras(outcome, calibrate, audit=command == "audit").checked(tables["items.csv"])
+    if extras.audit and not any(record.overall in ("first", "second") for record in records):
+        raise InputError(
+            "An audit needs the judge's overall choice: 'overall' (or 'winner'), first or second."
+        )
     given = None if codebook is None else read_codebook(codebook)
     panel = None
     if model or group_model:
@@ -92,15 +96,16 @@ def run_on_rationales(
     settings = (describe_panel(panel) | {"calls": calls.to_json()} if panel else {}) | asdict(extras)
     settings["fit"] = fitting.to_json()
     with workspace(out, command, settings, source=rationales, panel=panel) as ledger:
-        write_beside(tables, ledger, keep=is_file(rationales, ledger.folder / "rationales.jsonl"))
+        own = is_file(rationales, ledger.folder / "rationales.jsonl")
+        write_beside(tables, ledger, keep=own)
         if panel:
             panel.reserves = {"extract": 0.0 if given else _grouping(panel, records).needed or 0.0}
             records = extract(panel, records)
         write_rationales(records, ledger.folder / "rationales.jsonl")
-        if given is None:
-            _group(ledger, panel, records)
-        elif not is_file(codebook, ledger.folder / CODEBOOK):
+        if given is not None and not is_file(codebook, ledger.folder / CODEBOOK):
             _adopt(ledger, given)
+        elif given is None and not (own and panel is None and _grouped_by_a_model(ledger)):
+            _group(ledger, panel, records)
         if panel:
             warn_of_failures(panel)
             record_usage(panel)
@@ -108,6 +113,10 @@ def run_on_rationales(
     if panel:
         pause_if_short(panel, ["extract"])
     return run
+
+
+def _grouped_by_a_model(ledger: Ledger) -> bool:
+    return ledger.get("placed") is not None and (ledger.folder / CODEBOOK).exists()
 
 
 def _group(ledger: Ledger, panel: Panel | None, records: Sequence[Rationale]) -> None:

@@ -14,14 +14,16 @@ from featurechoice.data.items import read_items
 from featurechoice.data.tables import Source, read_table, write_csv
 from featurechoice.errors import InputError
 from featurechoice.inference.options import FitOptions
+from featurechoice.llm import Request
 from featurechoice.pipeline.costs import check_affordable, choose_plan, cost_table
 from featurechoice.pipeline.design import Design
 from featurechoice.pipeline.finish import Extras, fit_folder
 from featurechoice.pipeline.ledger import Ledger
-from featurechoice.pipeline.rounds import next_pairs
+from featurechoice.pipeline.rounds import next_pairs, warn_if_short_of_target
 from featurechoice.pipeline.settings import describe_panel, make_panel, split_options
 from featurechoice.pipeline.study import Study
 from featurechoice.pipeline.workspace import pause_if_short, record_usage, warn_of_failures, workspace
+from featurechoice.stages.rate import rating_requests, read_guides
 
 
 def discover(
@@ -106,7 +108,7 @@ def discover(
     study = Study(Ledger(Path(out)), panel, design, plan, table)
     requests = [question.request(study.texts, panel.prompts) for question in study.open_questions()]
     if dry_run:
-        return _still_to_pay(study, panel.door.estimate("compare", requests))
+        return _still_to_pay(study, requests)
     check_affordable(panel, plan)
     if len(panel.judges) > 1:
         fitting = replace(fitting, citation=fitting.citation or "judge", winner=fitting.winner or "judge")
@@ -125,6 +127,7 @@ def discover(
             return None
         record_usage(panel)
         run = fit_folder(study.ledger, fitting, extras)
+    warn_if_short_of_target(run, target_reliability)
     pause_if_short(panel, ["compare", "rate"] if degree else ["rate"])
     return run
 
@@ -149,15 +152,17 @@ def _ask(study: Study, fitting: FitOptions) -> None:
     study.spend_rounds(partial(next_pairs, study, fitting))
 
 
-def _still_to_pay(study: Study, comparing: Any) -> pd.DataFrame:
-    """The comparisons are counted exactly. A later stage is projected, unless the run has been through it."""
-    begun = study.panel.door.usage()
-    later = [
-        estimate
-        for stage, estimate in study.plan.estimates.items()
-        if stage != "compare" and (comparing.calls or stage not in begun)
-    ]
-    table = cost_table([comparing, *later, *study.plan.optional])
+def _still_to_pay(study: Study, requests: Sequence[Request]) -> pd.DataFrame:
+    """Requests that can be written are counted. Other stages are projected, unless the run is past them."""
+    door, guides = study.panel.door, study.ledger.folder / "guides.csv"
+    begun = door.usage()
+    estimates = {stage: estimate for stage, estimate in study.plan.estimates.items() if stage not in begun}
+    estimates["compare"] = door.estimate("compare", requests)
+    if study.design.fused and guides.exists():
+        planned = rating_requests(study.panel, study.texts, read_guides(guides), study.design.repeats)
+        estimates["rate"] = door.estimate("rate", [request for _, _, request in planned])
+    in_order = [estimates[stage] for stage in study.plan.estimates if stage in estimates]
+    table = cost_table([*in_order, *study.plan.optional])
     table.attrs = {"degree": study.plan.degree, "sample": study.plan.sample, "items": len(study.items)}
     return table
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 import pandas as pd
 
 from featurechoice.data.codebook import Codebook, read_codebook
+from featurechoice.data.folder import read_summary
 from featurechoice.data.items import read_items
 from featurechoice.data.ratings import carry_ratings, read_ratings
 from featurechoice.data.rationales import Rationale, phrase_counts, read_rationales
@@ -36,6 +37,7 @@ class Extras:
 
     outcome: str | None = None
     calibrate: bool | None = None
+    audit: bool = False
 
     def checked(self, items: pd.DataFrame | None) -> Self:
         columns = [] if items is None else list(items.columns.drop(["id", "text"], errors="ignore"))
@@ -97,12 +99,16 @@ def read_inputs(ledger: Ledger) -> Inputs:
     return Inputs(_verdicts(ledger, build_verdicts(records, codebook)), items, ratings, records, codebook)
 
 
-def fit_inputs(inputs: Inputs, options: FitOptions, extras: Extras) -> "Run":
+def fit_inputs(inputs: Inputs, options: FitOptions, extras: Extras, within: str | None = None) -> "Run":
     from featurechoice.inference.calibration import calibrate
     from featurechoice.run import Run
 
     extras.checked(inputs.items)
-    fit = inputs.fit(options)
+    fit, audit = inputs.fit(options), None
+    if extras.audit:
+        from featurechoice.inference.audit.judging import audit_judges
+
+        fit, audit = audit_judges(fit)
     summary = {
         "objective": float(fit.objective),
         "converged": bool(fit.converged),
@@ -116,7 +122,8 @@ def fit_inputs(inputs: Inputs, options: FitOptions, extras: Extras) -> "Run":
         rationales=inputs.rationales,
         codebook=inputs.codebook,
         calibration=calibrate(fit) if extras.calibrate and len(fit.scores.columns) else None,
-        rated=_score_the_rest(fit),
+        audit=audit,
+        rated=_score_the_rest(fit, within),
         outcome=_explain(fit, extras.outcome) if extras.outcome else None,
     )
 
@@ -128,7 +135,8 @@ def fit_folder(ledger: Ledger, options: FitOptions, extras: Extras) -> "Run":
 
     inputs = read_inputs(ledger)
     wanted = _quick(inputs.verdicts) if extras.calibrate is None else extras.calibrate
-    run = fit_inputs(inputs, options, replace(extras, calibrate=wanted))
+    within = read_summary(ledger.folder).get("settings", {}).get("within")
+    run = fit_inputs(inputs, options, replace(extras, calibrate=wanted), within)
     save(run, ledger.folder)
     run.summary["settings"] |= asdict(extras)
     run = replace(run, path=ledger.folder, summary=update_summary(ledger.folder, **run.summary))
@@ -136,16 +144,17 @@ def fit_folder(ledger: Ledger, options: FitOptions, extras: Extras) -> "Run":
     return run
 
 
-def _score_the_rest(fit: "Fit") -> pd.DataFrame | None:
+def _score_the_rest(fit: "Fit", within: str | None) -> pd.DataFrame | None:
     """Scores for the items that were rated, but are in no comparison."""
     if fit.ratings is None or fit.scores.columns.empty:
         return None
     rest = fit.ratings[~fit.ratings["id"].isin(fit.scores.index)]
     if rest.empty:
         return None
-    from featurechoice.stages.anchor import scores_from_ratings
+    from featurechoice.stages.anchor import groups_of_new_items, scores_from_ratings
 
-    return scores_from_ratings(fit, rest)
+    groups = None if fit.items is None else groups_of_new_items(fit, fit.items, within)
+    return scores_from_ratings(fit, rest, groups=groups)
 
 
 def _explain(fit: "Fit", column: str) -> pd.DataFrame:

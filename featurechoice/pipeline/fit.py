@@ -64,7 +64,8 @@ def refit(run: PathLike | Run, **changes: Any) -> Run:
     folder = _folder(run)
     summary = read_summary(folder)
     settings = summary.get("settings", {})
-    extras = Extras(*(changes.pop(name, settings.get(name)) for name in ("outcome", "calibrate")))
+    outcome, calibrate = (changes.pop(name, settings.get(name)) for name in ("outcome", "calibrate"))
+    extras = Extras(outcome, calibrate, settings.get("audit", False))
     options = replace(FitOptions.from_json(settings.get("fit", {})), **changes)
     with locked(folder):
         return fit_folder(Ledger(folder), options, extras)

@@ -2,12 +2,16 @@
 
 import warnings
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from featurechoice.errors import FeatureChoiceWarning
 from featurechoice.inference.options import FitOptions
 from featurechoice.pipeline.finish import read_inputs
 from featurechoice.pipeline.study import Study
 from featurechoice.stages.plan import Pair
+
+if TYPE_CHECKING:
+    from featurechoice.inference.result import Fit
 
 
 def next_pairs(study: Study, options: FitOptions, number: int) -> list[Pair]:
@@ -18,15 +22,27 @@ def next_pairs(study: Study, options: FitOptions, number: int) -> list[Pair]:
         with warnings.catch_warnings():  # The final fit gives the warnings that still apply.
             warnings.simplefilter("ignore", FeatureChoiceWarning)
             fit = read_inputs(study.ledger).fit(replace(options, backend="mle", priors=None))
-        reliability = fit.features.loc[fit.features["kept"], "reliability"]
-        if (
-            design.target_reliability is not None
-            and len(reliability)
-            and reliability.min() >= design.target_reliability
-        ):
+        if fit.scores.columns.empty:
+            return study.unused_pairs(size, size, f"round {number}")
+        if design.target_reliability is not None and not _short_of(fit, design.target_reliability):
             return []
-        if design.pairing == "adaptive" and len(reliability):
+        if design.pairing == "adaptive":
             from featurechoice.stages.adaptive import adaptive_pairs
 
             return adaptive_pairs(fit, study.groups(size), seed=design.seed + number)
     return study.unused_pairs(size, size, f"round {number}")
+
+
+def warn_if_short_of_target(fit: "Fit", target: float | None) -> None:
+    if target is not None and (short := _short_of(fit, target)):
+        warnings.warn(
+            f"The rounds ended with these features below a reliability of {target:g}: {', '.join(short)}. "
+            "Raise --rounds or --budget, or remove them from codebook.csv.",
+            FeatureChoiceWarning,
+            stacklevel=3,
+        )
+
+
+def _short_of(fit: "Fit", target: float) -> list[str]:
+    features = fit.features
+    return list(features.loc[features["kept"] & (features["reliability"] < target), "feature"])
