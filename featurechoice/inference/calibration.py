@@ -39,8 +39,7 @@ def calibrate(fit: Fit, folds: int = 5, *, seed: int = 0) -> Calibration:
         fit.verdicts, replace(fit.options, backend="mle", priors=None), fit.items, fit.ratings
     )
     problem = problem.select(problem.features.isin(fit.scores.columns))
-    edges = problem.graph.distinct[1]  # a pair shown twice must not predict itself
-    fold = np.random.default_rng(seed).permutation(edges.max() + 1)[edges] % folds
+    fold = problem.graph.folds(folds, seed)
     cited, first = problem.signs != 0, problem.signs > 0
     two_stage = _out_of_fold(problem, fold)
     winner_only = replace(problem, options=replace(problem.options, winner_only=True, competition=False))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
@@ -37,6 +38,16 @@ class Graph:
     def members(self) -> list[np.ndarray]:
         """The items of each component."""
         return _groups(self.components)
+
+    @cached_property
+    def freedom(self) -> np.ndarray:
+        """Each item's share of the degrees of freedom, since its component's shift is not identified."""
+        return 1 - 1 / np.bincount(self.components)[self.components]
+
+    def folds(self, count: int, seed: int) -> np.ndarray:
+        """A fold per comparison. Repeats of a pair share one, so that none predicts itself."""
+        edges = self.distinct[1]
+        return np.random.default_rng(seed).permutation(edges.max() + 1)[edges] % count
 
     @cached_property
     def distinct(self) -> tuple["Graph", np.ndarray]:
@@ -84,6 +95,12 @@ class Graph:
         matrix = links.reshape(self.size, -1) + links.reshape(self.size, -1).T
         np.fill_diagonal(matrix, self.degree(weights))
         return matrix
+
+
+def graph_of(pairs: pd.DataFrame) -> tuple[pd.Index, Graph]:
+    """The sorted ids in `first` and `second`, and the graph over their positions."""
+    codes, ids = pd.factorize(pd.concat([pairs["first"], pairs["second"]]), sort=True)
+    return pd.Index(ids, name="item"), Graph(codes[: len(pairs)], codes[len(pairs) :], len(ids))
 
 
 def _groups(labels: np.ndarray) -> list[np.ndarray]:

@@ -70,7 +70,9 @@ def about_the_chains(diagnostics: dict[str, Any]) -> Iterator[Warning]:
             f"{diagnostics['divergences']} transitions diverged, so part of the posterior may be missed. Raise "
             "warmup, leave out rarely cited features, or fix the ridge."
         )
-    if leaning := [name for name, shift in diagnostics["prior_sensitivity"].items() if shift > _SENSITIVE]:
+    if leaning := [
+        name for name, shift in diagnostics.get("prior_sensitivity", {}).items() if shift > _SENSITIVE
+    ]:
         yield IntervalWarning(
             f"The spread of {listed(leaning)} depends on its prior: halving or doubling the prior's weight "
             f"moves it by over {_SENSITIVE} posterior sds. Add comparisons, or see what another prior gives."

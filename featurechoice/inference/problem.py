@@ -8,7 +8,7 @@ import pandas as pd
 from featurechoice.data.verdicts import feature_columns
 from featurechoice.errors import InputError
 from featurechoice.inference import ratings as rating
-from featurechoice.inference.graph import Graph
+from featurechoice.inference.graph import Graph, graph_of
 from featurechoice.inference.options import FitOptions
 from featurechoice.inference.terms import (
     ASKED,
@@ -107,10 +107,10 @@ class Problem:
         flat = self.options.fixed_ridge is not None and self.options.backend == "mle"
         proper = np.array([[not flat or (t.channel, t.name) == ("prior", RATING)] for t in self.terms])
         precision = free * proper / COEFFICIENT_SD**2 / np.where(shared, shape[1], 1)
-        freedom = 1 - 1 / np.bincount(self.graph.components)[self.graph.components]
+        freedom = np.broadcast_to(self.graph.freedom[:, None], shape)
         return (
             cells,
-            Prior(item_terms, unrated, np.broadcast_to(freedom[:, None], shape), precision, shared),
+            Prior(item_terms, unrated, freedom, precision, shared),
             free,
         )
 
@@ -121,9 +121,7 @@ def build_problem(
     """The problem of a validated verdict table."""
     features = pd.Index(feature_columns(verdicts), name="feature")
     labels = verdicts.drop(columns=features)
-    codes, ids = pd.factorize(pd.concat([labels["first"], labels["second"]]), sort=True)
-    ids = pd.Index(ids, name="item")
-    graph = Graph(codes[: len(labels)], codes[len(labels) :], len(ids))
+    ids, graph = graph_of(labels)
     fixed_features = (modes(labels) == ASKED).to_numpy(bool)
     citation, winner = comparison_columns(labels, items, options)
     differences = item_differences(winner, labels, items, graph)

@@ -1,0 +1,1 @@
+"""What drives a judge's overall choices, against what it talks about."""
