@@ -10,7 +10,7 @@ from featurechoice.errors import InputError
 from featurechoice.inference.curvature import variances_of
 from featurechoice.inference.fitting import solve
 from featurechoice.inference.prediction import probabilities
-from featurechoice.inference.problem import Problem, build_problem
+from featurechoice.inference.problem import Problem, problem_of
 from featurechoice.inference.result import Fit
 
 _BINS = 10
@@ -33,12 +33,7 @@ def calibrate(fit: Fit, folds: int = 5, *, seed: int = 0) -> Calibration:
     """Hold out whole comparisons in turn and predict their kept features, using the optimiser for speed."""
     if not 2 <= folds <= len(fit.verdicts):
         raise InputError(f"folds must be between 2 and the {len(fit.verdicts)} comparisons, not {folds}.")
-    if fit.scores.columns.empty:
-        raise InputError("No feature was kept, so there is nothing to calibrate.")
-    problem = build_problem(
-        fit.verdicts, replace(fit.options, backend="mle", priors=None), fit.items, fit.ratings
-    )
-    problem = problem.select(problem.features.isin(fit.scores.columns))
+    problem = problem_of(fit, backend="mle", priors=None)
     fold = problem.graph.folds(folds, seed)
     cited, first = problem.signs != 0, problem.signs > 0
     two_stage = _out_of_fold(problem, fold)

@@ -11,7 +11,8 @@ from featurechoice.inference.chains import run_chains
 from featurechoice.inference.intervals import Uncertainty, flat_index
 from featurechoice.inference.mixing import about_the_chains, mixing, prior_sensitivity
 from featurechoice.inference.mle import Estimate
-from featurechoice.inference.problem import Problem
+from featurechoice.inference.problem import Problem, problem_of
+from featurechoice.inference.result import Fit
 from featurechoice.inference.storage import import_arviz
 from featurechoice.inference.tables import Inferred, Summary
 from featurechoice.inference.terms import POSITION
@@ -20,6 +21,11 @@ from featurechoice.model.bayes import ChoiceModel
 from featurechoice.model.likelihood import Array
 
 _PREDICTIVE_DRAWS = 100
+
+
+def numpyro_model(fit: Fit) -> ChoiceModel:
+    """The NumPyro model of a fit's kept features, covariates and ratings, to sample or to extend yourself."""
+    return build_model(problem_of(fit, backend="nuts"))
 
 
 def build_model(problem: Problem) -> ChoiceModel:

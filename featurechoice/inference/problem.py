@@ -1,6 +1,7 @@
 """A verdict table, its covariates and ratings, as the arrays that the model takes."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from featurechoice.errors import InputError
 from featurechoice.inference import ratings as rating
 from featurechoice.inference.graph import Graph, graph_of
 from featurechoice.inference.options import FitOptions
+from featurechoice.inference.result import Fit
 from featurechoice.inference.terms import (
     ASKED,
     RATING,
@@ -153,6 +155,14 @@ def build_problem(
         ratings=None if ratings is None else rating.standardised(ratings, ids, features, graph),
         options=options,
     )
+
+
+def problem_of(fit: Fit, **changes: Any) -> Problem:
+    """The problem of a fit's kept features, under changed options."""
+    if fit.scores.columns.empty:
+        raise InputError("No feature was kept. Refit with keep_all, or add comparisons.")
+    problem = build_problem(fit.verdicts, replace(fit.options, **changes), fit.items, fit.ratings)
+    return problem.select(problem.features.isin(fit.scores.columns))
 
 
 def _refuse_terms_that_need_citations(options: FitOptions, differences: list[str]) -> None:

@@ -177,6 +177,17 @@ class Fit:
         return xarray.DataArray(values, dims=("draw", "item", "feature"), coords=coords, name="score")
 
     @cached_property
+    def scale_error(self) -> pd.Series:
+        """Per feature, the relative error that stretches all its scores at once, and so changes no order."""
+        scores = self.scores.to_numpy()
+        along = scores / np.maximum(np.sum(scores**2, axis=0), 1e-12)
+        if self._gaussian is None:
+            error = np.einsum("snk,nk->sk", self._sampled, along).std(axis=0)
+        else:
+            error = np.linalg.norm(np.einsum("fnk,nk->fk", self._gaussian.loadings, along), axis=0)
+        return pd.Series(error, index=self.scores.columns, name="scale_error")
+
+    @cached_property
     def _sampled(self) -> np.ndarray:
         if self.posterior is None:  # nothing was kept
             return np.empty((1, *self.scores.shape))
