@@ -57,7 +57,7 @@ def test_a_request_that_stays_invalid_is_missing_until_retried(via, tmp_path):
             asker = door(tmp_path, server, via=via)
             assert values(finish(asker, server, requests(3))) == [0, None, 4]
             assert asker.failures == {"double": {"number 1": "the model refused to answer"}}
-            assert len(server.calls) == 2 + 3
+            assert len(server.calls) == 2 + (5 if via == "live" else 3)
         server.faults = lambda call: None
         assert values(
             finish(door(tmp_path, server, via=via, retry_failed=True), server, requests(3))

@@ -121,16 +121,21 @@ def test_a_key_that_the_server_echoes_is_hidden(fault, tmp_path, monkeypatch, ca
     assert holds(tmp_path, KEY) == []
 
 
+def test_no_more_calls_are_in_flight_than_asked(tmp_path):
+    with Loopback(double, latency=0.05) as server:
+        door(tmp_path, server, concurrency=3).ask("double", requests(12))
+    assert server.most_in_flight <= 3
+
+
 def test_calls_run_side_by_side_inside_a_running_event_loop(tmp_path, capfd):
-    together = threading.Barrier(5, timeout=60)
+    together = threading.Barrier(110, timeout=60)
 
     async def cell():
-        return door(tmp_path, server, concurrency=5, progress=True).ask("[bold]stage", requests(10))
+        return door(tmp_path, server, concurrency=110, progress=True).ask("[bold]stage", requests(110))
 
     with Loopback(lambda messages: (together.wait(), double(messages))[1]) as server:
-        assert values(asyncio.run(cell())) == doubles(10)
-    assert server.most_in_flight == 5
+        assert values(asyncio.run(cell())) == doubles(110)
     out, err = capfd.readouterr()
     assert out == ""
     assert "[bold]stage" in err
-    assert "10/10" in err
+    assert "110/110" in err

@@ -73,7 +73,7 @@ class Tariff:
         """The longest answer allowed under a budget. Generous, because hidden reasoning counts too."""
         if self._settings.max_tokens:
             return self._settings.max_tokens
-        limit = max(3 * answer_tokens, 2048) * 3**times_cut_off
+        limit = max(3 * answer_tokens, 2048) * 3 ** min(times_cut_off, 2)
         return min(limit, provider.listing(model).get("max_output_tokens") or limit)
 
     def hold(self, ticket: Ticket) -> Charge:

@@ -110,7 +110,8 @@ class Door:
     def _tickets(self, requests: Sequence[Request], store: Store) -> list[Ticket]:
         """One ticket per request, shared between equal requests."""
         keys = [request.key(self.settings.sampling) for request in requests]
-        tickets = {key: Ticket(request, key) for key, request in zip(keys, requests, strict=True)}
+        chances = 5 if self.settings.via == "live" else 3  # Elsewhere, each try is a round trip of hours.
+        tickets = {key: Ticket(request, key, chances) for key, request in zip(keys, requests, strict=True)}
         for ticket in tickets.values():
             ticket.recall(store)
         return [tickets[key] for key in keys]

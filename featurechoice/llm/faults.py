@@ -80,7 +80,8 @@ def _translate(error: Exception, settings: Settings) -> CallError:
     status = getattr(error, "status_code", None) or 500
     kind = kind_of(status, f"{error} {getattr(error, 'code', '')}")
     # litellm reports a refused connection, a dropped one and a server's own error alike.
-    causes, cause = [], error.__cause__ or error.__context__
+    causes: list[str] = []
+    cause = error.__cause__ or error.__context__
     while cause is not None and len(causes) < 20:
         causes.append(type(cause).__name__)
         cause = cause.__cause__ or cause.__context__

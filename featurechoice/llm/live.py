@@ -7,6 +7,7 @@ import threading
 import time
 from collections import deque
 from dataclasses import asdict
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
@@ -181,7 +182,7 @@ class Caller:
             self._in_flight += 1
             return row
 
-    def _update(self, row: int, **columns: object) -> None:
+    def _update(self, row: int, **columns: Any) -> None:
         if not self._abandoned:
             self._job.store.update(row, **columns)
 

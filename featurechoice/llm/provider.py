@@ -19,9 +19,14 @@ def litellm() -> Any:
     # Otherwise the import fetches a price list, and counting tokens a tokenizer; both hang behind a firewall.
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
     os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
+    import httpx
     import litellm
 
     litellm.suppress_debug_info = True  # It would print advice to stdout on every error.
+    if litellm.client_session is None:
+        # Its own pool stops at 100 calls and keeps 20 connections, and every worker would build one at first.
+        limits = httpx.Limits(max_connections=None, max_keepalive_connections=None)
+        litellm.client_session = httpx.Client(limits=limits, follow_redirects=True)
     return litellm
 
 

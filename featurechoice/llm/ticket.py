@@ -9,14 +9,13 @@ from featurechoice.llm.settings import Settings
 from featurechoice.llm.store import Store
 from featurechoice.llm.wire import CUT_OFF, Reply
 
-MAX_INVALID = 3
-"""After this many invalid answers, a request counts as missing."""
-
 
 @dataclass
 class Ticket:
     request: Request
     key: str
+    chances: int
+    """After this many invalid answers, the request counts as missing."""
     answer: Any = None
     rejections: list[str] = field(default_factory=list)
     receipts: set[str] = field(default_factory=set)
@@ -27,7 +26,7 @@ class Ticket:
 
     @property
     def open(self) -> bool:
-        return self.answer is None and len(self.rejections) < MAX_INVALID
+        return self.answer is None and len(self.rejections) < self.chances
 
     @property
     def name(self) -> str:
