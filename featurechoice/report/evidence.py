@@ -1,5 +1,6 @@
 """The comparisons behind the scores, and the judge's words on each feature's high and low items."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from featurechoice.data.verdicts import citations
 from featurechoice.run import Run
 
 _QUOTES = 2  # per end of a feature's scale
+_CONTRAST = re.compile(r"\b(versus|vs|while|whereas|than)\b|;")
 
 
 class Mention(NamedTuple):
@@ -57,13 +59,14 @@ def comparisons(run: Run) -> Iterator[Compared]:
 def quotes(run: Run, compared: list[Compared]) -> list[tuple[list[Quote], list[Quote]]]:
     """Per kept feature, words on its highest items where they won, and on its lowest where they lost.
 
-    Evidence is preferred to a bare phrase, and words about this feature alone to words about several.
+    Evidence is preferred to a bare phrase, words about this feature alone to words about several, and
+    words about both items to words about the winner.
     """
-    best: dict[tuple[int, bool, str], tuple[tuple[bool, bool], Quote]] = {}
+    best: dict[tuple[int, bool, str], tuple[tuple[bool, ...], Quote]] = {}
     for first, second, mentions in compared:
         phrases = [mention.phrase for mention in mentions]
         for feature, direction, phrase, evidence in mentions:
-            merit = (bool(evidence), phrases.count(phrase) == 1)
+            merit = (bool(evidence), phrases.count(phrase) == 1, bool(_CONTRAST.search(evidence)))
             for item, other, won in ((first, second, direction > 0), (second, first, direction < 0)):
                 if phrase and ((key := (feature, won, item)) not in best or merit > best[key][0]):
                     best[key] = merit, Quote(item, other, evidence or phrase)

@@ -7,7 +7,7 @@ from featurechoice.inference.terms import GAMMA, POSITION, RATING
 from featurechoice.run import Run
 
 _GRADES = (
-    (0.9, "Very reliable", "even small differences between texts are real"),
+    (0.9, "Very reliable", "the scores hold little noise"),
     (0.8, "Reliable", "fit for comparing single texts"),
     (0.65, "Fairly reliable", "trust large differences only"),
     (0.5, "Rough", "it separates high from low, and no more"),

@@ -5,8 +5,8 @@ function differences(i, j) {
     const gap = data.score[i][k] - data.score[j][k];
     const noise = Z * Math.hypot(data.noise[i][k], data.noise[j][k]);
     // The error in a feature's scale stretches a difference, but cannot change its sign.
-    const stretch = (end, side) => end * Math.exp(side * Math.sign(end) * Z * data.scaleError[k] * Math.abs(end) / (Math.abs(end) + noise));
-    return { name, k, gap, z: Math.abs(gap) / noise, lower: stretch(gap - noise, -1), upper: stretch(gap + noise, 1) };
+    const reach = (end) => Math.hypot(noise, Z * data.scaleError[k] * end);
+    return { name, k, gap, z: Math.abs(gap) / noise, lower: gap - reach(gap - noise), upper: gap + reach(gap + noise) };
   });
   const rows = found.sort((a, b) => b.z - a.z).map(({ name, k, gap, z, lower, upper }) =>
     row(

@@ -1,0 +1,158 @@
+"""One contract for the optimiser and for NUTS."""
+
+import jax.numpy as jnp
+import numpy as np
+import numpyro.distributions as dist
+import pandas as pd
+import pytest
+from numpyro.infer.util import log_density
+from scipy.special import expit
+
+import featurechoice as fc
+from featurechoice.inference.storage import import_arviz
+
+SHORT = {"draws": 300, "warmup": 150}
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:The chains disagree:featurechoice.ConvergenceWarning"),
+    pytest.mark.xdist_group("backends"),
+]
+
+
+@pytest.fixture(scope="module")
+def study():
+    pairs, truth = fc.simulate(60, 4, 30, spread=[1.5, 1.5, 2, 0], seed=5)
+    load = np.random.default_rng(0).standard_normal(len(pairs))
+    pairs = pairs[["first", "second"]].assign(x_load=load)
+    return fc.simulate_verdicts(truth, pairs, gamma=-2 + 0.5 * load[:, None], position=0.6), truth
+
+
+@pytest.fixture(scope="module")
+def runs(study, tmp_path_factory):
+    options = {"citation": "x_load", "calibrate": False, **SHORT}
+    return {
+        name: fc.fit(study[0], backend=name, out=tmp_path_factory.mktemp(name), **options)
+        for name in ("mle", "nuts")
+    }
+
+
+@pytest.fixture(params=["mle", "nuts"])
+def run(request, runs):
+    return runs[request.param]
+
+
+def test_scores_are_centred_recovered_and_covered(run, study):
+    truth = study[1].iloc[:, :3]
+    assert list(run.scores) == list(truth)
+    assert run.scores.mean().abs().max() < 1e-4
+    assert run.scores.corrwith(truth).min() > 0.9
+    assert (
+        0.88
+        < pd.Series(truth.to_numpy().ravel()).between(run.intervals["lower"], run.intervals["upper"]).mean()
+        < 1
+    )
+    assert "beyond chance" in run.features["reason"].iloc[3]
+
+
+def test_planted_coefficients_lie_in_their_intervals(run):
+    table = run.coefficients.set_index("term")
+    for term, planted in {"position": 0.6, "x_load": 0.5}.items():
+        assert 0 < table.loc[term, "lower"] < planted < table.loc[term, "upper"]
+
+
+def test_a_difference_agrees_with_the_draws(run):
+    found, draws = run.difference("item01", "item02"), run.draws(2000)
+    gaps = (draws.sel(item="item01") - draws.sel(item="item02")).to_pandas()
+    assert found["difference"].to_numpy() == pytest.approx(gaps.mean(), abs=0.1)
+    assert found["se"].to_numpy() == pytest.approx(gaps.std(), rel=0.1)
+    assert found["p_greater"].to_numpy() == pytest.approx((gaps > 0).mean(), abs=0.04)
+    assert draws.std("draw").to_numpy().ravel() == pytest.approx(run.intervals["se"], rel=0.12)
+    with pytest.raises(fc.InputError, match="'nobody'"):
+        run.difference("item01", "nobody")
+
+
+def test_rank_intervals_hold_the_true_ranks(run, study):
+    ranks, true = run.ranks(), study[1].iloc[:, :3].rank(ascending=False).to_numpy().ravel()
+    assert pd.Series(true).between(ranks["lower"], ranks["upper"]).mean() > 0.9
+    assert (ranks["upper"] - ranks["lower"]).mean() < 25
+    top = run.top_probability(5)
+    assert top.sum().to_numpy() == pytest.approx(5)
+    assert top.loc[run.scores["feature3"].idxmax(), "feature3"] > 0.8
+
+
+def test_predictions_follow_the_truth(run, study):
+    pairs = study[0][["second", "first", "x_load"]].set_axis(["first", "second", "x_load"], axis=1)
+    found, truth = run.predict(pairs).query("feature == 'feature3'"), study[1]["feature3"]
+    gap = (pairs["first"].map(truth) - pairs["second"].map(truth)).to_numpy()
+    assert np.abs(found["p_first"] - expit(gap + 0.6)).mean() < 0.08
+    assert (
+        np.abs(
+            found["p_cited"] - expit(np.log(2 * np.cosh(gap)) - 2 + 0.5 * pairs["x_load"].to_numpy())
+        ).mean()
+        < 0.09
+    )
+
+
+def test_a_loaded_run_answers_alike(run, study):
+    loaded = fc.load(run.path)
+    pd.testing.assert_frame_equal(loaded.predict(study[0].head()), run.predict(study[0].head()))
+    pd.testing.assert_frame_equal(loaded.difference("item03", "item09"), run.difference("item03", "item09"))
+    pd.testing.assert_frame_equal(loaded.ranks(), run.ranks())
+    assert ('id="posterior"' in (run.path / "report.html").read_text()) == (run.options.backend == "nuts")
+
+
+def test_the_posterior_is_labelled_and_ready_for_loo(runs):
+    data, arviz = fc.load(runs["nuts"].path).posterior, import_arviz()
+    assert data["posterior"]["score"].sel(item="item07", feature="feature2").shape == (2, 300)
+    assert list(data["posterior"]["coefficient"]["term"]) == ["citation:x_load"]
+    assert data["log_likelihood"]["verdicts"].shape == (2, 300, 900)
+    loo = arviz.loo(data)
+    assert 80 < (loo.p_loo if arviz.__version__ < "1" else loo.p) < 190
+    r_hat, ess = (
+        check(data, var_names=["score", "spread", "gamma", "position", "coefficient"])
+        for check in (arviz.rhat, arviz.ess)
+    )
+    checks = runs["nuts"].diagnostics
+    assert checks["r_hat"] == pytest.approx(
+        max(float(values.max()) for values in r_hat.data_vars.values()), abs=0.005
+    )
+    assert checks["ess"] == pytest.approx(
+        min(float(values.min()) for values in ess.data_vars.values()), rel=0.35
+    )
+    assert checks["divergences"] == 0
+
+
+def test_compare_says_where_fits_disagree(runs, study):
+    both = fc.compare(runs["mle"], runs["nuts"])
+    assert both.table["agree"].all()
+    assert both.table["correlation"].min() > 0.995
+    assert len(both.plot().axes) == 2
+    with pytest.warns(fc.IntervalWarning, match="nuts"):
+        shrunk = fc.fit(study[0], ridge=20, keep_all=True)
+    assert fc.compare(shrunk, runs["nuts"]).table["note"].str.contains("mle intervals are .* narrower").all()
+
+
+def test_the_exposed_model_has_the_fits_likelihood(runs):
+    run = runs["mle"]
+    model = fc.numpyro_model(run)
+    assert model.coefficient_names[-2:] == ["citation:x_load", "winner:position"]
+    sites = {"coefficient": jnp.zeros(5), "spread": jnp.ones(3), "raw_score": jnp.zeros((60, 3))}
+    total = log_density(model, (), {}, sites)[1]["verdicts"]["fn"].log_factor.sum()
+    assert total == pytest.approx(900 * 3 * np.log(1 / 3), rel=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::featurechoice.FeatureChoiceWarning")
+def test_without_data_to_speak_of_nuts_returns_the_users_prior():
+    """Checks the change of variables, shifts included: any error in its Jacobian would move the spread."""
+    verdicts = pd.DataFrame({"first": list("abdf"), "second": list("bceg"), "f": [1, 0, 0, 0]})
+    priors = {"spread": dist.LogNormal(-4.0, 0.3)}
+    run = fc.fit(verdicts, backend="nuts", winner_only=True, keep_all=True, priors=priors, draws=1500)
+    log_spread = np.log(run.posterior["posterior"]["spread"].to_numpy())
+    assert (log_spread.mean(), log_spread.std()) == pytest.approx((-4, 0.3), abs=0.04)
+    assert run.scores.groupby(run.components).sum().abs().max().item() < 1e-5
+
+
+def test_short_chains_warn_and_say_what_to_do(study):
+    with pytest.warns(fc.ConvergenceWarning) as caught:
+        run = fc.fit(study[0], backend="nuts", ridge=0.5, draws=10, warmup=10)
+    assert not run.converged
+    assert any("effective sample size" in str(w.message) and "Raise draws" in str(w.message) for w in caught)

@@ -1,0 +1,63 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import featurechoice as fc
+from featurechoice.inference.problem import build_problem
+from featurechoice.inference.screening import p_values
+
+VERDICTS, TRUTH = fc.simulate(
+    200, 4, 20, spread=[0, 0.55, 1.5, 1.5], gamma=[-1, -1.5, -2, -2], position=1, seed=2
+)
+
+
+def p_of(verdicts, ratings=None):
+    return p_values(build_problem(verdicts, fc.FitOptions(), None, ratings))
+
+
+def test_each_dropped_feature_has_its_reason_and_can_be_kept_by_name():
+    features = fc.fit(VERDICTS.assign(silent=0), keep="feature2", min_reliability=0.6).features.set_index(
+        "feature"
+    )
+    assert list(features["kept"]) == [False, True, True, True, False]
+    reasons = list(features["reason"].str[:28])
+    assert reasons == ["No evidence that items diffe", "Kept on request. Items diffe", "", "", "Never cited."]
+
+
+@pytest.mark.parametrize(
+    ("items", "degree", "position"), [(200, 12, 0), (200, 12, 1.5), (12, 30, 1), (30, 3, 0)]
+)
+def test_p_values_of_noise_are_not_too_small(items, degree, position):
+    p = p_of(fc.simulate(items, 1000, degree, spread=0, position=position).verdicts)
+    assert np.mean(p < 0.05) < 0.068 and np.mean(p < 0.01) < 0.019
+
+
+def test_the_p_value_matches_actual_sign_flips():
+    verdicts = fc.simulate(60, 6, 12, spread=0.5, gamma=-1, seed=4).verdicts
+    problem = build_problem(verdicts, fc.FitOptions(), None, None)
+    incidence, flips = (
+        problem.graph.incidence,
+        np.random.default_rng(0).choice([-1, 1], (len(verdicts), 4000)),
+    )
+    for signs, p in zip(problem.signs.T, p_values(problem), strict=True):
+        wins = np.where(signs, signs - signs[signs != 0].mean(), 0)
+        weight = 1 / np.maximum(abs(incidence.T) @ wins**2, 1e-9)
+        flipped = weight @ (incidence.T @ (wins[:, None] * flips)) ** 2
+        assert p == pytest.approx(np.mean(flipped >= weight @ (incidence.T @ wins) ** 2), abs=0.02)
+
+
+def test_adaptive_rounds_stay_out_of_the_test():
+    mixed = pd.concat([VERDICTS.assign(round="random"), VERDICTS.assign(round="adaptive-1")])
+    assert p_of(mixed) == pytest.approx(p_of(VERDICTS))
+
+
+def test_near_copies_of_a_feature_and_of_length_are_flagged():
+    scores = TRUTH[["feature3", "feature4"]].assign(twin=TRUTH["feature3"])
+    words = np.exp(4 + TRUTH["feature4"] / 3).astype(int)
+    items = pd.DataFrame({"id": TRUTH.index, "text": ["word " * count for count in words]})
+    flags = fc.fit(fc.simulate_verdicts(scores, VERDICTS), items=items).features["flags"]
+    assert list(flags.str.split(" \\(").str[0]) == [
+        "Near copy of 'twin'",
+        "Near copy of text length",
+        "Near copy of 'feature3'",
+    ]
