@@ -45,7 +45,7 @@ def main(essays: int, budget: float) -> None:
         seconds = time.monotonic() - start
         written = pd.read_csv(Path(out) / "scores.csv").dropna().groupby("item").size()
     used = pd.DataFrame(run.summary["usage"]).T[["calls", "cost"]]
-    print(plan[["calls", "cost"]].join(used, lsuffix=" planned").round(2).to_string())
+    print(plan[["calls", "cost"]].add_prefix("planned ").join(used).round(2).to_string())
     print("{sample} of {items} essays compared, at degree {degree}".format(**plan.attrs))
     print(f"scored on every kept feature: {(written == run.scores.shape[1]).sum()} of {essays}")
     print(f"billed by the server: ${server.billed(PRICE):.2f} of ${budget:g}, in {seconds:.0f} s")

@@ -1,6 +1,8 @@
 """What discover asks, and what it never asks twice. The fit is left out here; test_commands.py has it."""
 
 import json
+import re
+import zlib
 
 import pandas as pd
 import pytest
@@ -49,10 +51,31 @@ def test_the_second_look_finds_what_no_comparison_named_and_stops_when_nothing_i
     assert not run(tmp_path)[1].seen
 
 
+def test_one_off_details_from_a_second_look_do_not_become_features(tmp_path):
+    def reply(messages):
+        """A judge that always finds one more thing, and an editor that makes a feature of each."""
+        given, stage = json.loads(answer(messages)), stage_of(messages)
+        if stage == "second_look":
+            detail = f"detail {zlib.crc32(messages[1]['content'].encode())}"
+            given["differences"].append({"feature": detail, "winner": "first"})
+        if stage == "propose":
+            details = re.findall(r"detail \d+", messages[1]["content"])
+            given["features"] += [{"name": detail, "description": ""} for detail in details]
+        return json.dumps(given)
+
+    inputs, judge = run(tmp_path, reply=reply)
+    assert set(inputs.codebook.features) == {*PHRASES, NOISE}
+    assert judge.calls["survey"] == 2 * 3
+    assert not run(tmp_path, reply=reply)[1].seen
+
+
 def test_pairwise_only_compares_and_groups(tmp_path):
     inputs, judge = run(tmp_path, method="pairwise")
     assert judge.calls == {"compare": 72, "propose": 1, "place": 1}
     assert inputs.ratings is None
+    (tmp_path / "codebook.csv").unlink()
+    again, judge = run(tmp_path, method="pairwise")
+    assert (again.codebook, judge.seen) == (inputs.codebook, [])
 
 
 def test_the_rubric_can_be_edited_before_rating_and_for_free_after(tmp_path):

@@ -63,7 +63,11 @@ DESIGN = _panel(
     pairing=(str, "random|adaptive", "How further rounds choose their pairs (random)."),
     stop_after=(str, "compare|group", "Stop early, for instance to edit the codebook before rating."),
 )
-SCORING = _panel("Design", model=(str, "NAME", "The judge, if not the run's."))
+SCORING = _panel(
+    "Design",
+    model=(str, "NAME", "The judge, if not the run's."),
+    anchors=(int, "N", "Comparisons per item, with --method anchors (16)."),
+)
 DRY_RUN = _panel("Calls", dry_run=(bool, "", "Print calls, tokens and cost by stage, and make no call."))
 CALLS = _panel(
     "Calls",

@@ -138,8 +138,8 @@ def _adopt(ledger: Ledger, codebook: Codebook) -> None:
             raise InputError(f"{path} was edited. Delete it to use --codebook, or drop that flag to keep it.")
         return
     ledger.restart_unless(codebook.entries)
-    write_codebook(codebook, path)
-    ledger.wrote(CODEBOOK)
+    with ledger.writing() as folder:
+        write_codebook(codebook, folder / CODEBOOK)
 
 
 def _without_a_reader(records: Sequence[Rationale], waiting: Sequence[int]) -> None:

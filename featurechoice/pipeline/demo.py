@@ -28,10 +28,9 @@ def demo(*, out: PathLike = "demo-run", method: str = "fused", **options: Any) -
     recording, fused = RECORDINGS / method, method == "fused"
 
     def conclude(ledger: Ledger, fitting: FitOptions, extras: Extras) -> Run:
-        guides = ledger.folder / "guides.csv"
-        if fused and not ledger.edited(guides.name):
-            write_text(read_text(recording / guides.name), guides)
-            ledger.wrote(guides.name)
+        if fused and not ledger.edited("guides.csv"):
+            with ledger.writing() as folder:
+                write_text(read_text(recording / "guides.csv"), folder / "guides.csv")
         context = read_text(RECORDINGS / "job_ad.txt").strip()
         update_summary(ledger.folder, replay=True, settings={"method": method, "context": context})
         return fit_folder(ledger, fitting, extras)

@@ -179,8 +179,9 @@ def _verdicts(ledger: Ledger, built: pd.DataFrame) -> pd.DataFrame:
             stacklevel=2,
         )
         return theirs
-    write_verdicts(built, path)
-    ledger.wrote(path.name)
+    path.unlink(missing_ok=True)  # Merely saved again, it is still the run's.
+    with ledger.writing() as folder:
+        write_verdicts(built, folder / path.name)
     return built
 
 

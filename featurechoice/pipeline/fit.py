@@ -68,7 +68,7 @@ def refit(run: PathLike | Run, **changes: Any) -> Run:
     extras = Extras(outcome, calibrate, settings.get("audit", False))
     options = replace(FitOptions.from_json(settings.get("fit", {})), **changes)
     with locked(folder):
-        return fit_folder(Ledger(folder), options, extras)
+        return fit_folder(Ledger.recovered(folder), options, extras)
 
 
 def predict(run: PathLike | Fit, pairs: Source) -> pd.DataFrame:

@@ -6,17 +6,22 @@ has edited the codebook or added items, and which files are still as the run wro
 
 import hashlib
 import json
-from collections.abc import Callable
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from featurechoice.data.folder import read_json, write_json
+from featurechoice.data.folder import read_json, replacing, write_json
+
+_NAME = "ledger.json"
+_COMMITTED = ".committed"
 
 
 class Ledger:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._path = folder / "ledger.json"
+        self._path = folder / _NAME
         self._state = read_json(self._path) if self._path.exists() else {"files": {}, "decisions": {}}
 
     def get(self, key: str, default: Any = None) -> Any:
@@ -35,10 +40,11 @@ class Ledger:
     def restart_unless(self, basis: Any) -> None:
         """Forget what was decided on another basis, such as another model or prompt. Edited files stay.
 
-        Little is lost: wherever the same question comes up again, the store has its answer.
+        Deleting the codebook has the same effect. Where a question comes up again, the store has its answer.
         """
         digest = _digest(json.dumps(basis, sort_keys=True).encode())
-        if self.get("basis") == digest:
+        deleted = self.get("placed") is not None and not (self.folder / "codebook.csv").exists()
+        if self.get("basis") == digest and not deleted:
             return
         if not self.edited("codebook.csv"):
             for name in ("codebook.csv", "codebook.names.json"):
@@ -54,9 +60,38 @@ class Ledger:
         path = self.folder / name
         return path.exists() and self._state["files"].get(name) != _digest(path.read_bytes())
 
-    def wrote(self, name: str) -> None:
-        self._state["files"][name] = _digest((self.folder / name).read_bytes())
-        write_json(self._state, self._path)
+    @contextmanager
+    def writing(self, decisions: Mapping[str, Any] | None = None) -> Iterator[Path]:
+        """Yield a folder whose files then enter the run together with `decisions`: all, or after a kill none.
+
+        A file that the user has edited goes on counting as theirs.
+        """
+        staging = self.folder / ".staging"
+        shutil.rmtree(staging, ignore_errors=True)
+        staging.mkdir()
+        yield staging
+        for path in sorted(staging.iterdir()):
+            if not self.edited(path.name):
+                self._state["files"][path.name] = _digest(path.read_bytes())
+        self._state["decisions"].update(decisions or {})
+        write_json(self._state, staging / _NAME)
+        staging.replace(self.folder / _COMMITTED)
+        _move_in(self.folder)
+
+    @classmethod
+    def recovered(cls, folder: Path) -> Self:
+        """The ledger of a locked folder, after finishing any write that a kill cut short."""
+        if (folder / _COMMITTED).exists():
+            _move_in(folder)
+        return cls(folder)
+
+
+def _move_in(folder: Path) -> None:
+    for path in sorted((folder / _COMMITTED).iterdir()):
+        with replacing(folder / path.name) as scratch:
+            shutil.copyfile(path, scratch)
+        path.unlink()
+    (folder / _COMMITTED).rmdir()
 
 
 def _digest(content: bytes) -> str:

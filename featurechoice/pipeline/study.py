@@ -17,7 +17,7 @@ from featurechoice.data.verdicts import citations, read_pairs
 from featurechoice.errors import FeatureChoiceError, InputError, Paused
 from featurechoice.pipeline.costs import Plan, sample_of
 from featurechoice.pipeline.design import Design
-from featurechoice.pipeline.grouping import current_codebook, grow_codebook
+from featurechoice.pipeline.grouping import current_codebook, grow_codebook, weigh_candidates
 from featurechoice.pipeline.ledger import Ledger
 from featurechoice.stages.compare import Question, questions
 from featurechoice.stages.panel import Panel
@@ -26,7 +26,7 @@ from featurechoice.stages.rate import rate, read_guides, write_guides
 from featurechoice.stages.survey import survey_requests
 
 _MOST_TO_VERIFY = 20
-_CITATIONS_TO_RATE = 2
+_CITATIONS_TO_RATE = 4  # With fewer, no test could verify the feature.
 
 
 @dataclass
@@ -91,9 +91,8 @@ class Study:
         if any(record.differences is not None for record in self.records):
             write_rationales(self.records, self.ledger.folder / "rationales.jsonl")
 
-    def group(self, candidates: Iterable[str] = (), *, propose: bool = True) -> None:
-        counts = phrase_counts(self.records) + Counter(map(fold_case, candidates))
-        own = self.design.features
+    def group(self, *, propose: bool = True) -> None:
+        counts, own = phrase_counts(self.records), self.design.features
         if not grow_codebook(self.ledger, self.panel, counts, own_features=own, propose=propose).features:
             raise FeatureChoiceError(
                 "The judge named no feature on which the texts differ. Give a --context."
@@ -112,8 +111,11 @@ class Study:
             requests = [question.request(self.texts, self.panel.prompts) for question in asked]
             requests += survey_requests(texts, known, self.panel.prompts, self.panel.editor)
             answers = self.panel.ask_within_budget("second look", requests)
-            self.records += map(Question.rationale, asked, answers)
-            self.group(phrase for found in answers[len(asked) :] if found for phrase in found.attributes)
+            records = list(map(Question.rationale, asked, answers))
+            named = (phrase for found in answers[len(asked) :] if found for phrase in found.attributes)
+            counts = phrase_counts(records) + Counter(map(fold_case, named))
+            self.records += records
+            weigh_candidates(self.ledger, self.panel, counts, calls=len(requests), step=f"weighed {number}")
 
     def verify(self) -> None:
         """Put the user's features, and those that were seldom cited, to the judge by name."""
@@ -138,10 +140,9 @@ class Study:
             written = write_guides(self.panel, new, self.records, codebook)
             call = max(guides["call"], default=0) + 1
             added = pd.DataFrame({"feature": list(written), "guide": list(written.values()), "call": call})
-            guides, edited = pd.concat([guides, added]), self.ledger.edited(path.name)
-            write_csv(guides, path)
-            if not edited:
-                self.ledger.wrote(path.name)
+            guides = pd.concat([guides, added])
+            with self.ledger.writing() as folder:
+                write_csv(guides, folder / path.name)
         if len(guides):
             ratings = rate(self.panel, self.texts, guides, self.design.repeats)
             write_csv(ratings, self.ledger.folder / "ratings.csv")
@@ -182,7 +183,7 @@ class Study:
         new = [name for name in codebook.features if name not in covered]
         own = _present_names(self.design.features, codebook)
         rare = sorted(
-            (name for name in new if cited[name] < size / 2 and name not in own), key=lambda f: cited[f]
+            (name for name in new if cited[name] < size / 2 and name not in own), key=lambda f: -cited[f]
         )
         chosen = own.union(rare[:_MOST_TO_VERIFY] if self.design.fused else ())
         return {

@@ -48,7 +48,7 @@ def workspace(
         versions["python"] = platform.python_version()
         update_summary(folder, command=command, versions=versions, settings=settings)
         try:
-            yield Ledger(folder)
+            yield Ledger.recovered(folder)
         finally:
             if panel is not None:
                 record_usage(panel)
