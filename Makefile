@@ -20,6 +20,7 @@ paper: $(VENV)/.installed
 	$(BIN)/python -m paper_repro
 
 speed: $(VENV)/.installed-benchmarks
+	$(BIN)/python -m pip install -q --no-deps arena-rank  # it pins an older JAX, and runs on ours
 	$(BIN)/python -m benchmarks.speed
 
 install: $(VENV)/.installed

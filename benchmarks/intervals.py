@@ -28,7 +28,5 @@ def measure(seed: int, spread: float, degree: int) -> dict[str, object]:
 
 
 if __name__ == "__main__":
-    print(
-        f"Coverage in %. In brackets, of {FITS} fits: how many warned, and how many covered under 90% silently.\n"
-    )
+    print(f"Coverage in %. In brackets, of {FITS} fits: those that warned, and those silently under 90%.\n")
     print_table(measure(seed, *cell) for seed, cell in enumerate(product((0.5, 1, 2, 5), DEGREES), 100))

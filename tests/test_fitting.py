@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import featurechoice as fc
-from featurechoice.inference import blocks, optimisers
+from featurechoice.inference import blocks, mle
 from featurechoice.inference.fitting import fit_verdicts
 
 VERDICTS, TRUTH = fc.simulate(200, 4, 20, spread=[1, 1, 2, 2], seed=7)
@@ -64,16 +64,15 @@ def test_each_mode_has_its_gamma_and_fixed_features_count_by_winner_alone():
 
 def test_infinite_scores_are_refused_with_the_item():
     chain = pd.DataFrame({"first": list("abcd"), "second": list("bcab"), "f": 1})
-    with pytest.raises(fc.InputError, match="'d'.*never wins or never loses"):
+    with pytest.raises(fc.InputError, match=r"'d'.*never wins or never loses"):
         fc.fit(chain, ridge=0, winner_only=True, winner="0")
 
 
-def test_a_refit_starts_warm_and_does_not_compile_for_a_similar_shape():
+def test_a_refit_starts_warm_and_does_not_compile_for_a_similar_shape(monkeypatch):
     first = fc.fit(VERDICTS)
-    compiled = optimisers._jaxopt_step._cache_size()
+    monkeypatch.setattr(mle, "objective", None)  # tracing again would call it
     smaller = VERDICTS.drop(columns="feature1").query("first != 'item001' and second != 'item001'").head(1900)
     warm, cold = fit_verdicts(smaller, start=first), fit_verdicts(smaller)
-    assert optimisers._jaxopt_step._cache_size() == compiled
     assert warm.diagnostics["iterations"] < cold.diagnostics["iterations"]
     assert warm.scores.to_numpy() == pytest.approx(cold.scores.to_numpy(), abs=0.02)
 

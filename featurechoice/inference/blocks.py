@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import eigvalsh, lapack
+from scipy.linalg import lapack
 from scipy.sparse.linalg import cg, eigsh, lobpcg
 
 from featurechoice.errors import FeatureChoiceError
@@ -40,7 +40,7 @@ class _Dense:
     def eigenvalues(self) -> list[tuple[float, float]]:
         members = self.graph.members
         blocks = [self.laplacian] if len(members) == 1 else [self.laplacian[np.ix_(m, m)] for m in members]
-        spectra = [eigvalsh(block, driver="evd", check_finite=False) for block in blocks]
+        spectra = [np.linalg.eigvalsh(block) for block in blocks]
         return [(spectrum[1], spectrum[-1]) for spectrum in spectra]
 
 

@@ -35,7 +35,8 @@ def about_the_data(
             f"The items form {groups} unlinked groups, which are not comparable with each other: scores are "
             "centred within each group. Compare items across groups to put them on one scale."
         )
-    if items is not None and len(unseen := pd.Index(items["id"]).difference(problem.items)):
+    scored = problem.items if ratings is None else problem.items.union(ratings["id"])
+    if items is not None and len(unseen := pd.Index(items["id"]).difference(scored)):
         yield FeatureChoiceWarning(
             f"Never compared, so not scored: {listed(unseen)}. Add comparisons with them."
         )
@@ -44,12 +45,12 @@ def about_the_data(
             raise InputError(f"None of the ratings' ids ({listed(ratings['id'])}) is in the comparisons.")
         if len(unused := ratings.columns.drop("id").difference(problem.features)):
             yield FeatureChoiceWarning(
-                f"The ratings of {listed(unused)} were not used: no feature has that name. Rename the columns."
+                f"The ratings of {listed(unused)} were not used: no feature has that name. Rename them."
             )
 
 
 def require_finite_scores(problem: Problem) -> None:
-    """Without a ridge, Bradley-Terry scores exist only if a chain of wins leads from each item to each other."""
+    """Without a ridge, scores exist only if a chain of wins leads from each item to each other."""
     graph = problem.graph
     for feature, signs in zip(problem.features, problem.signs.T, strict=True):
         ends = np.where(signs > 0, [graph.first, graph.second], [graph.second, graph.first])[:, signs != 0]
@@ -61,8 +62,8 @@ def require_finite_scores(problem: Problem) -> None:
             )
             item = problem.items[labels == min(open_ended, key=np.bincount(labels).__getitem__)][0]
             raise InputError(
-                f"Without a ridge the scores of {feature!r} are infinite or undefined: {item!r}, alone or in a "
-                "group, never wins or never loses against the rest. Use a ridge above 0, or auto."
+                f"Without a ridge the scores of {feature!r} are infinite or undefined: {item!r}, alone "
+                "or in a group, never wins or never loses against the rest. Use a ridge above 0, or auto."
             )
 
 
@@ -80,7 +81,7 @@ def about_intervals(problem: Problem, estimate: Estimate, uncertainty: Uncertain
     """The settings in which the optimiser's intervals fall short in simulation, or differ from NUTS."""
     if uncertainty.solver_error > _SOLVER_ERROR:
         yield IntervalWarning(
-            f"On this large graph the standard errors are approximate, and {uncertainty.solver_error:.0%} off "
+            f"Standard errors on this large graph are approximate, and {uncertainty.solver_error:.0%} off "
             "at a spot check. The approximation suits random pairs; add some, or use a larger ridge."
         )
     curvature, ridge = estimate.curvature, problem.options.fixed_ridge
@@ -104,5 +105,6 @@ def about_intervals(problem: Problem, estimate: Estimate, uncertainty: Uncertain
     if len(doubtful := problem.features[sparse_data & (problem.options.sandwich | ~matched)]):
         yield IntervalWarning(
             f"With a fixed ridge of {ridge:g} and this few citations per item, the intervals of "
-            f"{listed(doubtful)} may cover much less than 95%. Use ridge auto with Laplace errors, or backend nuts."
+            f"{listed(doubtful)} may cover much less than 95%. Use ridge auto with Laplace errors, "
+            "or backend nuts."
         )

@@ -12,6 +12,7 @@ from numpyro.infer.hmc import hmc
 
 from featurechoice.inference.options import FitOptions
 from featurechoice.inference.progress import progress
+from featurechoice.model.compiling import compiler_options, jit
 from featurechoice.model.likelihood import Array
 
 _STEPS = 10  # per compiled call; Ctrl-C and progress are looked at in between
@@ -57,8 +58,12 @@ def run_chains(
         return jax.tree.map(lambda *parts: np.concatenate(parts)[options.warmup : total], *blocks)
 
     with jax.enable_x64(double):
-        states = list(map(jax.jit(begin), jax.random.split(jax.random.PRNGKey(options.seed), options.chains)))
-        advance = jax.jit(lambda state: jax.lax.scan(step, state, length=_STEPS)).lower(states[0]).compile()
+        states = list(map(jit()(begin), jax.random.split(jax.random.PRNGKey(options.seed), options.chains)))
+        advance = (
+            jax.jit(lambda state: jax.lax.scan(step, state, length=_STEPS))
+            .lower(states[0])
+            .compile(compiler_options())
+        )
     with ThreadPoolExecutor(min(options.chains, os.cpu_count() or 1)) as pool:
         try:
             return jax.tree.map(lambda *parts: np.stack(parts), *pool.map(chain, states))

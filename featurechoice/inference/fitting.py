@@ -21,6 +21,7 @@ from featurechoice.inference.result import Fit
 from featurechoice.inference.screening import near_copies, screen
 from featurechoice.inference.state import Gaussian
 from featurechoice.inference.tables import Inferred, Summary
+from featurechoice.inference.terms import OPEN, modes
 from featurechoice.model.objective import Parameters
 
 _COLUMNS = ["description", "citations", "gamma", "kappa", "rho", "reliability", "p_value", "kept", "reason"]
@@ -41,11 +42,12 @@ def fit_verdicts(
     answered = verdicts[feature_columns(verdicts)].notna().any(axis=1)
     if not answered.any():
         raise InputError("No comparison has a verdict, so there is nothing to fit.")
+    empty_rows = int((~answered & (modes(verdicts) == OPEN)).sum())  # a second look may well find nothing
     verdicts = verdicts if answered.all() else verdicts[answered].reset_index(drop=True)
     everything = build_problem(verdicts, options, items, ratings)
-    notes = list(caveats.about_the_data(everything, int((~answered).sum()), items, ratings))
+    notes = list(caveats.about_the_data(everything, empty_rows, items, ratings))
 
-    problem = everything.select(everything.signs.any(axis=0))
+    problem = everything.select(np.count_nonzero(everything.signs, axis=0) > 0)
     if problem.features.empty:
         raise InputError("No feature is cited in any comparison, so there is nothing to fit.")
     if options.fixed_ridge == 0:

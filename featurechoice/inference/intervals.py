@@ -167,8 +167,8 @@ def _invert(problem: Problem, schur: np.ndarray, inner: np.ndarray, index: np.nd
         term = problem.terms[row]
         where = "" if term.shared else f" for the feature {problem.features[column]!r}"
         raise InputError(
-            f"The {term.channel} term {term.name!r} cannot be identified{where}: the scores or the other terms "
-            "can absorb it. Remove it, or use ridge auto, which gives it a weak prior."
+            f"The {term.channel} term {term.name!r} cannot be identified{where}: the scores or the other "
+            "terms can absorb it. Remove it, or use ridge auto, which gives it a weak prior."
         )
     return (vectors / values) @ vectors.T * scale * scale[:, None]
 

@@ -57,18 +57,19 @@ def about_the_chains(diagnostics: dict[str, Any]) -> Iterator[Warning]:
     """The checks that failed, each with its cure."""
     if diagnostics["r_hat_share"] < _R_HAT_SHARE or diagnostics["r_hat"] > _WORST_R_HAT:
         yield ConvergenceWarning(
-            f"The chains disagree: R-hat should be below {_R_HAT}, and is for {diagnostics['r_hat_share']:.1%} of "
-            f"the parameters, with a worst of {diagnostics['r_hat']:.3f}. Double draws and warmup."
+            f"The chains disagree: R-hat should be below {_R_HAT}, and is for "
+            f"{diagnostics['r_hat_share']:.1%} of the parameters, with a worst of "
+            f"{diagnostics['r_hat']:.3f}. Double draws and warmup."
         )
     if diagnostics["ess"] < _LEAST_ESS:
         yield ConvergenceWarning(
-            f"The smallest effective sample size is {diagnostics['ess']:.0f}, under {_LEAST_ESS}, so interval "
-            "ends are imprecise. Raise draws."
+            f"The smallest effective sample size is {diagnostics['ess']:.0f}, under {_LEAST_ESS}, so "
+            "interval ends are imprecise. Raise draws."
         )
     if diagnostics["divergences"]:
         yield ConvergenceWarning(
-            f"{diagnostics['divergences']} transitions diverged, so part of the posterior may be missed. Raise "
-            "warmup, leave out rarely cited features, or fix the ridge."
+            f"{diagnostics['divergences']} transitions diverged, so part of the posterior may be missed. "
+            "Raise warmup, leave out rarely cited features, or fix the ridge."
         )
     if leaning := [
         name for name, shift in diagnostics.get("prior_sensitivity", {}).items() if shift > _SENSITIVE

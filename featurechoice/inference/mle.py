@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -37,7 +37,8 @@ class Estimate:
     width: int
 
 
-class _Packed(NamedTuple):
+@dataclass(frozen=True)
+class _Packed:
     """The objective of all parameters stacked in one matrix, which shards by feature. Hashable for jit."""
 
     function: CitationFunction

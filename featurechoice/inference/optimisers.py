@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from featurechoice.inference.devices import place
+from featurechoice.model.compiling import jit
 from featurechoice.model.likelihood import Array
 
 Objective = Callable[[Array, Any], Array]
@@ -51,26 +52,27 @@ def minimise(
     objective: Objective, data: Any, frame: Frame, *, optimizer: str, tolerance: float, iterations: int
 ) -> Minimum:
     """Search from the frame's origin. The libraries' own stopping rules are not relied on."""
-    search = _search_with_optax if optimizer == "optax" else _search_with_jaxopt
+    begin, advance = _SEARCHES[optimizer]
     rows, width = frame.origin.shape
-    zero = np.zeros((rows + len(frame.directions), width))
+    zero, placed = np.zeros((rows + len(frame.directions), width)), place(frame, width)
 
-    def start(position: np.ndarray, frame: Frame) -> tuple[Point, Callable[[Point], Point | None]]:
-        return search(objective, place(position, width), (place(frame, width), data))
+    def slopes_at(position: np.ndarray) -> np.ndarray:
+        return np.asarray(begin(objective, place(position, width), (placed, data)).gradient)[rows:]
 
-    slopes = np.asarray(start(zero, frame)[0].gradient)[rows:]
+    slopes = slopes_at(zero)
     lengths = np.ones_like(slopes)
     for index in range(len(slopes)):  # columns are nearly independent, so one probe measures them all
         probe = zero.copy()
         probe[rows + index] = 1e-3
-        curvature = (np.asarray(start(probe, frame)[0].gradient)[rows + index] - slopes[index]) / 1e-3
+        curvature = (slopes_at(probe)[index] - slopes[index]) / 1e-3
         lengths[index] = np.maximum(np.abs(curvature), np.maximum(2 * np.abs(slopes[index]), 1)) ** -0.5
     frame = frame._replace(directions=frame.directions * lengths[:, None])
-    point, advance = start(zero, frame)
+    arguments = (placed._replace(directions=place(frame.directions, width)), data)
+    point = begin(objective, place(zero, width), arguments)
     done = 0
     while done < iterations and float(point.largest_slope) > tolerance:
         done += 1
-        if (moved := advance(point)) is None:
+        if (moved := advance(objective, point, arguments)) is None:
             break
         point = moved
     x = _locate(np.asarray(point.position), frame)
@@ -100,7 +102,7 @@ def _jaxopt_solver(function: Callable[..., Array], length: Array) -> Any:
     return _jaxopt().LBFGS(function, stepsize=lambda _: length, history_size=_HISTORY, implicit_diff=False)
 
 
-@partial(jax.jit, static_argnums=0)
+@jit("objective")
 def _jaxopt_step(objective: Objective, position: Array, state: Any, length: Array, arguments: Any) -> Point:
     position, state = _jaxopt_solver(partial(_value, objective), length).update(position, state, arguments)
     positive = jnp.all(state.rho_history >= 0) & (state.gamma > 0)  # else forget: the objective is not convex
@@ -115,29 +117,25 @@ def _blank_state(shape: tuple[int, ...]) -> Any:
     return jax.eval_shape(_jaxopt_solver(jnp.sum, 1.0).init_state, jax.ShapeDtypeStruct(shape, jnp.float64))
 
 
-def _search_with_jaxopt(
-    objective: Objective, position: Array, arguments: Any
-) -> tuple[Point, Callable[[Point], Point | None]]:
-    """jaxopt's updates under a backtracking loop of our own: its line searches triple the compile time.
-
-    An update from a blank state has no gradient to follow, so it only evaluates the starting point.
-    """
-    blank = _blank_state(position.shape)
-    state = place(jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), blank), position.shape[-1])
-
-    def advance(point: Point) -> Point | None:
-        length, ceiling = 1.0, float(point.value) + 1e-13 * abs(float(point.value))
-        while length > _SMALLEST_STEP:
-            moved = _jaxopt_step(objective, point.position, point.state, np.float64(length), arguments)
-            if float(moved.value) <= ceiling:
-                return moved
-            length /= 3
-        return None
-
-    return _jaxopt_step(objective, position, state, np.float64(0), arguments), advance
+def _jaxopt_start(objective: Objective, position: Array, arguments: Any) -> Point:
+    """An update from a blank state has no gradient to follow, so it only evaluates the point."""
+    blank = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), _blank_state(position.shape))
+    return _jaxopt_step(objective, position, place(blank, position.shape[-1]), np.float64(0), arguments)
 
 
-@partial(jax.jit, static_argnums=0)
+def _jaxopt_advance(objective: Objective, point: Point, arguments: Any) -> Point | None:
+    """jaxopt's update under a backtracking loop of our own: its line searches triple the compile time."""
+    length, ceiling = 1.0, float(point.value) + 1e-13 * abs(float(point.value))
+    while length > _SMALLEST_STEP:
+        moved = _jaxopt_step(objective, point.position, point.state, np.float64(length), arguments)
+        if float(moved.value) <= ceiling:
+            return moved
+        del moved
+        length /= 3
+    return None
+
+
+@jit("objective")
 def _optax_start(objective: Objective, position: Array, arguments: Any) -> Point:
     import optax
 
@@ -145,8 +143,8 @@ def _optax_start(objective: Objective, position: Array, arguments: Any) -> Point
     return Point(position, value, gradient, jnp.max(jnp.abs(gradient)), optax.lbfgs().init(position))
 
 
-@partial(jax.jit, static_argnums=0)
-def _optax_step(objective: Objective, point: Point, arguments: Any) -> Point:
+@jit("objective")
+def _optax_advance(objective: Objective, point: Point, arguments: Any) -> Point:
     import optax
 
     update, state = optax.lbfgs().update(
@@ -161,9 +159,4 @@ def _optax_step(objective: Objective, point: Point, arguments: Any) -> Point:
     return Point(point.position + update, value, gradient, jnp.max(jnp.abs(gradient)), state)
 
 
-def _search_with_optax(
-    objective: Objective, position: Array, arguments: Any
-) -> tuple[Point, Callable[[Point], Point | None]]:
-    return _optax_start(objective, position, arguments), lambda point: _optax_step(
-        objective, point, arguments
-    )
+_SEARCHES = {"jaxopt": (_jaxopt_start, _jaxopt_advance), "optax": (_optax_start, _optax_advance)}

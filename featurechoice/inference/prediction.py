@@ -2,16 +2,16 @@
 
 from functools import partial
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 
 from featurechoice.inference.devices import over_cells
+from featurechoice.model.compiling import jit
 from featurechoice.model.likelihood import Array, Cells, CitationFunction, channel_probabilities, offsets
 from featurechoice.model.objective import gap_nodes
 
 
-@partial(jax.jit, static_argnames="function")
+@jit("function")
 def _cited_and_first(
     cells: Cells, gap: Array, variance: Array | None, coefficients: Array, function: CitationFunction
 ) -> tuple[Array, Array]:
@@ -33,9 +33,10 @@ def probabilities(
     P(cited) is 1 in cells whose citation weight is 0.
     """
     per_cell = partial(_cited_and_first, function=function)
-    cited, both = sum(
-        over_cells(per_cell, cells, s, variances, c) for s, c in zip(scores, coefficients, strict=True)
-    )
+    total = np.zeros((2, *cells.verdict.shape))
+    for draw in zip(scores, coefficients, strict=True):
+        total += over_cells(per_cell, cells, draw[0], variances, draw[1])
+    cited, both = total
     return cited / len(scores), both / cited
 
 

@@ -102,7 +102,7 @@ class Problem:
         free = np.array(
             [(weight[column != 0] > 0).any(axis=0) for column in self.citation_terms.T]
             + [signs[column != 0].any(axis=0) for column in self.winner_terms.T]
-            + list(item_terms.any(axis=1))
+            + [term.any(axis=0) for term in item_terms]
         )
         shared = np.array([[term.shared] for term in self.terms])
         free |= shared & free.any(axis=1, keepdims=True)

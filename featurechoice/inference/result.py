@@ -14,6 +14,7 @@ import pandas as pd
 from featurechoice.data.tables import Source
 from featurechoice.data.verdicts import feature_columns, read_pairs
 from featurechoice.errors import FeatureChoiceWarning, InputError
+from featurechoice.inference.display import notebook_html
 from featurechoice.inference.options import FitOptions
 
 if TYPE_CHECKING:
@@ -78,12 +79,8 @@ class Fit:
         )
 
     def _repr_html_(self) -> str:
-        from html import escape
-
         shown = self.features[["feature", "description", "citations", "reliability", "kept", "reason"]]
-        notes = "".join(f"<p>Warning: {escape(text)}</p>" for text in self.warnings)
-        table = shown.to_html(index=False, float_format="{:.2f}".format, na_rep="", notebook=False)
-        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{escape(repr(self)[1:-1])}</p>{notes}{table}</div>'
+        return notebook_html(repr(self)[1:-1], *(f"Warning: {text}" for text in self.warnings), shown)
 
     def predict(self, pairs: Source) -> pd.DataFrame:
         """Per pair and kept feature: `p_cited`, and `p_first` given a citation.

@@ -1,7 +1,7 @@
 """Verdicts from the model, for planning a study and for checking a method against a known truth."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import numpy as np
@@ -14,7 +14,7 @@ from featurechoice.inference.devices import CHUNK, pad
 from featurechoice.model.likelihood import log_two_cosh
 from featurechoice.model.simulate import draw_verdicts
 
-PerFeature = float | Sequence[float] | np.ndarray | pd.Series
+PerFeature: TypeAlias = float | Sequence[float] | np.ndarray | pd.Series
 
 
 class Simulation(NamedTuple):

@@ -22,7 +22,7 @@ Transform = Callable[[Array], tuple[dict[str, Array], Array]]
 def whitening(
     problem: Problem, model: ChoiceModel, estimate: Estimate, errors: Uncertainty
 ) -> tuple[Transform, int]:
-    """A map from a vector of about standard normals to the model's sites and its log Jacobian, and its size."""
+    """A map from near-standard normals to the model's sites and its log Jacobian, and how many it takes."""
     prior, index, curvature = estimate.prior, errors.index, estimate.curvature
     count, (items, features) = len(errors.covariance), curvature.residual.shape
     learned, first_prior = model.ridge is None, len(index) - len(prior.terms)
@@ -40,7 +40,8 @@ def whitening(
     following[first_prior:] -= prior.terms
     stretch = errors.stretch[0] - np.einsum("ank,ak->nk", prior.terms, errors.stretch[1][first_prior:])
     stretch -= 2 * held * residual
-    log_spread = estimate.parameters.log_spread[0] if learned else np.log(curvature.precision[0]) / -2
+    found = estimate.parameters.log_spread
+    log_spread = np.log(curvature.precision[0]) / -2 if found is None else found[0]
     groups = len(problem.graph.members)
 
     def transform(z: Array) -> tuple[dict[str, Array], Array]:

@@ -10,7 +10,7 @@ import numpyro
 import numpyro.distributions as dist
 
 from featurechoice.model.likelihood import Array, Cells, CitationFunction, cell_log_likelihood
-from featurechoice.model.priors import COEFFICIENT_SD, LOG_SPREAD_SD, Prior, score_prior
+from featurechoice.model.priors import COEFFICIENT_SD, LOG_SPREAD_MEAN, LOG_SPREAD_SD, Prior, score_prior
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,7 @@ class ChoiceModel:
     @property
     def spread_prior(self) -> Any:
         """The prior of each feature's spread."""
-        return self.priors.get("spread") or dist.LogNormal(0.0, LOG_SPREAD_SD)
+        return self.priors.get("spread") or dist.LogNormal(LOG_SPREAD_MEAN, LOG_SPREAD_SD)
 
     def matrix(self, flat: Array) -> Array:
         """Terms by features, from the `coefficient` site."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
+from featurechoice.model.compiling import jit
 from featurechoice.model.likelihood import Array, Cells, CitationFunction, cell_log_probability, offsets
 from featurechoice.model.objective import gap_nodes
 
@@ -23,7 +24,7 @@ class CellInformation(NamedTuple):
     winner_slope: Array
 
 
-@partial(jax.jit, static_argnames="function")
+@jit("function")
 def cell_information(
     cells: Cells, gap: Array, variance: Array | None, coefficients: Array, function: CitationFunction
 ) -> CellInformation:
@@ -37,7 +38,7 @@ def cell_information(
 
     def outcome(verdict: float) -> tuple[Array, tuple[Array, Array], tuple[Array, Array]]:
         (log_cited, _), slope = jax.linearize(
-            lambda *inputs: cell_log_probability(verdict, *inputs, function), *point
+            partial(cell_log_probability, verdict, citation_function=function), *point
         )
         one, zero = jnp.ones_like(gap), jnp.zeros_like(gap)
         by_gap = slope(jnp.ones_like(nodes), zero, zero)

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from featurechoice.model.likelihood import Array, Cells, CitationFunction, cell_log_likelihood
-from featurechoice.model.priors import LOG_SPREAD_SD, Prior, score_prior
+from featurechoice.model.priors import LOG_SPREAD_MEAN, LOG_SPREAD_SD, Prior, score_prior
 
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(5)
 
@@ -100,6 +100,6 @@ def objective(
         mean, precision = score_prior(prior, coefficients, jnp.exp(-2 * log_spread))
         log_precision = -2 * log_spread if prior.unrated is None else jnp.log(precision)
         penalty += jnp.sum(prior.freedom * (variances * precision - 1 - 2 * log_sd - log_precision)) / 2
-        penalty += jnp.sum((log_spread / LOG_SPREAD_SD) ** 2) / 2
+        penalty += jnp.sum(((log_spread - LOG_SPREAD_MEAN) / LOG_SPREAD_SD) ** 2) / 2
     penalty += jnp.sum(precision * (scores - mean) ** 2) / 2
     return _loss(function, (scores, variances, coefficients), chunks) + penalty

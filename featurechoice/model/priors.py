@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from featurechoice.model.likelihood import Array
 
-LOG_SPREAD_SD = 1.0  # spread ~ LogNormal(0, 1): 95% between 0.14 and 7
+LOG_SPREAD_MEAN, LOG_SPREAD_SD = 0.7, 1.0  # median 2, and 95% between 0.3 and 14
 COEFFICIENT_SD = 10.0  # on terms scaled to a root mean square of 1
 
 

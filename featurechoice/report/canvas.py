@@ -46,7 +46,7 @@ def name_rows(ax: Any, names: Iterable[str]) -> np.ndarray:
 
 
 def encoded(figure: Figure, kind: str) -> bytes:
-    """The same bytes for the same figure. SVG keeps its text as text, so a browser's fonts draw any script."""
+    """The same bytes for the same figure. SVG keeps text as text, so a browser draws any script."""
     buffer = io.BytesIO()
     with (
         matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "featurechoice"}),

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from featurechoice.errors import InputError
+from featurechoice.inference.display import notebook_html
 from featurechoice.inference.result import Fit
 from featurechoice.report.canvas import BLUE, GREY, ORANGE, canvas, name_rows
 
@@ -32,8 +33,7 @@ class Comparison:
         return f"{self._verdict}\n{self.table.to_string(index=False, float_format='{:.2f}'.format)}"
 
     def _repr_html_(self) -> str:
-        table = self.table.to_html(index=False, float_format="{:.2f}".format)
-        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{self._verdict}</p>{table}</div>'
+        return notebook_html(self._verdict, self.table)
 
     @property
     def _verdict(self) -> str:

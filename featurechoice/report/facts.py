@@ -30,7 +30,7 @@ def _percent(shares: pd.Series) -> pd.Series:
 
 def position_effect(run: Run) -> str:
     """The shared position effect as a sentence."""
-    table = run.coefficients.query("channel == 'winner' and term == @POSITION and feature == ''")
+    table = run.coefficients[(run.coefficients["term"] == POSITION) & (run.coefficients["feature"] == "")]
     if table.empty:
         return ""
     estimate, lower, upper = table.iloc[0][["estimate", "lower", "upper"]]
@@ -39,7 +39,9 @@ def position_effect(run: Run) -> str:
     )
     finding = "shows no clear preference for a position"
     if not lower < 0 < upper:
-        finding = f"favours the text shown {'first' if estimate > 0 else 'second'}, and the scores are corrected for it"
+        finding = (
+            f"favours the text shown {'first' if estimate > 0 else 'second'}, which the scores allow for"
+        )
     return f"The judge {finding}: between equal texts, the first wins {share} of citations ({low} to {high})."
 
 
@@ -66,6 +68,20 @@ def dropped(run: Run) -> pd.DataFrame:
         "reason": "Why it was dropped",
     }
     return table[[name for name in names if name != "description" or table[name].any()]].rename(columns=names)
+
+
+def outcome(run: Run) -> pd.DataFrame:
+    """How well the features predict the user's own column."""
+    if run.outcome is None:
+        return pd.DataFrame()
+    metric = "AUC" if run.outcome["metric"].iloc[0] == "auc" else "R²"
+    names = {
+        "feature": "Feature",
+        "explained": f"Held-out {metric}",
+        "added": "Lost without it",
+        "correlation": "Correlation",
+    }
+    return run.outcome[list(names)].rename(columns=names)
 
 
 def agreement(run: Run) -> pd.DataFrame:

@@ -22,7 +22,7 @@ _SCRIPTS = ("dom.js", "ranking.js", "item.js", "pair.js", "table.js")
 def write_report(run: Run, path: PathLike) -> None:
     """Write the run's report to `path`."""
     kept = run.features[run.features["kept"]]
-    browsable = 0 < len(kept) and len(run.all_scores) <= MOST_ITEMS
+    browsable = len(kept) > 0 and len(run.all_scores) <= MOST_ITEMS
     compared = list(evidence.comparisons(run)) if browsable or run.rationales else []
     script = "\n".join(map(_asset, _SCRIPTS))
     environment = Environment(

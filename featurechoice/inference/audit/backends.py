@@ -16,6 +16,7 @@ from featurechoice.inference.options import FitOptions
 from featurechoice.inference.result import Z95
 from featurechoice.inference.tables import Summary
 from featurechoice.model.audit import LOG_IMPORTANCE, Decisions, Taste, audit_model, objective, scores
+from featurechoice.model.compiling import jit
 from featurechoice.model.likelihood import Array
 from featurechoice.model.priors import LOG_SPREAD_SD
 
@@ -61,9 +62,8 @@ def optimise(data: Decisions, options: FitOptions, start: Found | None = None) -
     """Minimise the objective. Unused feature columns have their scores frozen at 0."""
     features, rows, items = data.cited.shape[1], bucket(len(data.first), 512), bucket(len(data.length), 64)
     width, ridge = padded_width(features), options.fixed_ridge
-    padded = Decisions(
-        *(pad(a, rows) for a in data[:3]), pad(data.cited, rows, width), *(pad(a, items) for a in data[4:])
-    )
+    shapes = [(rows,)] * 3 + [(rows, width), (items,), (items,)]
+    padded = Decisions(*(pad(array, *shape) for array, shape in zip(data, shapes, strict=True)))
     x = np.zeros((2 * items + _EXTRA_ROWS, width)) if start is None else start.x
     if start is None:
         x[items:-4] = -np.log(max(ridge, 1e-3)) / 2 if ridge is not None else LOG_IMPORTANCE
@@ -109,7 +109,7 @@ def _frame(x: np.ndarray, data: Decisions, features: int, learned: bool) -> Fram
     return Frame(x, scale, (stretch * (scale != 0))[None])
 
 
-@jax.jit
+@jit()
 def _bias_variances(x: Array, scale: Array, data: Decisions) -> tuple[Array, Array]:
     """The two biases' entries of the objective's inverse Hessian, and the solves' relative residual."""
     hessian = jax.linearize(jax.grad(lambda u: _objective(x + scale * u, data)), jnp.zeros_like(x))[1]

@@ -25,7 +25,7 @@ _CHOICES = {"first": 1.0, "second": -1.0, "tie": 0.0}
 
 
 def audit_judges(fit: Fit) -> tuple[Fit, Audit]:
-    """The audit of the fit's comparisons, and the fit with each feature's `importance` and any new caveats."""
+    """The fit with each feature's `importance` and any new caveats, and the audit of its comparisons."""
     table = fit.verdicts[modes(fit.verdicts) != ASKED]
     table = table.assign(overall=table["overall"].map(_CHOICES) if "overall" in table else np.nan)
     table = table[table["overall"].notna()]
@@ -65,7 +65,7 @@ def _by_judge(table: pd.DataFrame) -> tuple[dict[str, pd.DataFrame], list[Warnin
     counts = table.loc[table["overall"] != 0, "judge"].value_counts()
     shown = sorted(counts[counts >= LEAST_DECISIONS].index[:MOST_JUDGES])
     note = FeatureChoiceWarning(
-        f"{len(counts) - len(shown)} judges are audited only together with the rest: a judge's own audit takes "
+        f"{len(counts) - len(shown)} judges are audited only with the rest: a judge's own audit takes "
         f"{LEAST_DECISIONS} decisions, and the {MOST_JUDGES} busiest get one."
     )
     return {ALL: table} | {judge: table[table["judge"] == judge] for judge in shown}, [note] * (
@@ -155,5 +155,5 @@ def _held_out_accuracy(data: Decisions, graph: Graph, whole: backends.Found, opt
     for held in fold == np.unique(fold)[:, None]:
         rest = data._replace(choice=data.choice * ~held, cited=data.cited * ~held[:, None])
         taste = backends.optimise(rest, options, whole).unpack(len(data.length), data.cited.shape[1])[0]
-        right += np.count_nonzero((gaps(taste, data)[1] * data.choice > 0)[held])
+        right += int(np.sum((gaps(taste, data)[1] * data.choice > 0)[held]))
     return right / len(fold)

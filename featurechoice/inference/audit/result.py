@@ -9,6 +9,7 @@ import pandas as pd
 from featurechoice.data.cells import infer_numbers
 from featurechoice.data.tables import read_table, write_csv
 from featurechoice.errors import InputError
+from featurechoice.inference.display import notebook_html
 
 ALL = "(all)"
 _FILES = {"features": "audit_features.csv", "judges": "audit_judges.csv", "scores": "audit_scores.csv"}
@@ -48,11 +49,7 @@ class Audit:
         return f"<Audit of {len(self.judges) - 1 or 1} judge(s): see .judges, .features and .explain(a, b)>"
 
     def _repr_html_(self) -> str:
-        tables = (self.judges, self.features[self.features["judge"] == ALL])
-        html = "".join(
-            table.to_html(index=False, float_format="{:.2f}".format, na_rep="") for table in tables
-        )
-        return f'<div class="tex2jax_ignore mathjax_ignore">{html}</div>'
+        return notebook_html(self.judges, self.features[self.features["judge"] == ALL])
 
     @classmethod
     def load(cls, folder: Path) -> Self | None:
