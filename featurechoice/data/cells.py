@@ -10,8 +10,10 @@ import pandas as pd
 from featurechoice.errors import InputError
 
 _NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null", "none")
-_DECIMAL_COMMA = r"[+-]?\d+(?:,\d+)?"
-_MAYBE_THOUSANDS = r"[+-]?[1-9]\d{0,2},\d{3}"
+_CODE = r"0\d+$|\d{16,}$"  # 007 is no quantity, and a float would lose the digits of a long one.
+_AMBIGUOUS = (
+    "could hold decimals or thousands. Write it with no thousands separator, or with a fourth decimal."
+)
 
 
 def fold_case(text: str) -> str:
@@ -65,7 +67,8 @@ def ids(frame: pd.DataFrame, column: str, *, unique: bool = False) -> pd.Series:
 
 def numbers(frame: pd.DataFrame, column: str, expected: str = "a number") -> pd.Series:
     """A column as floats, NaN where it is empty. Anything else is an error."""
-    values, unreadable = _parse_numbers(frame, column)
+    values, unreadable, ambiguous = _parse_numbers(frame, column)
+    refuse_rows(frame, ambiguous, column, _AMBIGUOUS)
     refuse_rows(frame, unreadable, column, f"is not {expected}. Correct it, or leave the cell empty.")
     return values
 
@@ -75,11 +78,18 @@ def numbers_or_text(frame: pd.DataFrame, column: str) -> pd.Series:
     cells = frame[column]
     if pd.api.types.is_numeric_dtype(cells):
         return cells
-    values, unreadable = _parse_numbers(frame, column)
+    values, unreadable, ambiguous = _parse_numbers(frame, column)
     text = as_text(cells).str.strip()
-    if unreadable.any() or text.str.match(r"0\d+$|\d{16,}$").any():  # Codes such as 007 are not quantities.
+    if (unreadable | ambiguous).any() or text.str.match(_CODE).any():
         return text.mask(text == "")
     return values.astype("int64") if (values % 1 == 0).all() and (values.abs() < 2**53).all() else values
+
+
+def refuse_spoiled_numbers(frame: pd.DataFrame, column: str) -> None:
+    """Raise for a column that is mostly numbers. Read as text, each of its values would be a category."""
+    values, unreadable, ambiguous = _parse_numbers(frame, column)
+    if ambiguous.any() or 0 < unreadable.sum() < values.count():
+        numbers(frame, column, "a number, as most of the column is")
 
 
 def infer_numbers(frame: pd.DataFrame, text: Collection[str] = ()) -> pd.DataFrame:
@@ -88,20 +98,29 @@ def infer_numbers(frame: pd.DataFrame, text: Collection[str] = ()) -> pd.DataFra
     return pd.DataFrame(columns).reset_index(drop=True)
 
 
-def _parse_numbers(frame: pd.DataFrame, column: str) -> tuple[pd.Series, np.ndarray]:
+def _parse_numbers(frame: pd.DataFrame, column: str) -> tuple[pd.Series, np.ndarray, np.ndarray]:
+    """The values, the cells that are no number, and those that could be either of two."""
     cells = frame[column]
     if pd.api.types.is_numeric_dtype(cells):
-        return cells.astype(float), np.isinf(cells.astype(float).to_numpy())
+        return cells.astype(float), np.isinf(cells.astype(float).to_numpy()), np.zeros(len(cells), bool)
     codes, distinct = pd.factorize(as_text(cells))
-    text = pd.Series(distinct, dtype=str).str.strip().str.lower().str.replace("\N{MINUS SIGN}", "-")
-    empty = text.isin(_NO_VALUE)
-    commas = text.str.contains(",", regex=False)
-    if commas.any() and (empty | text.str.fullmatch(_DECIMAL_COMMA)).all():
-        if text[commas].str.fullmatch(_MAYBE_THOUSANDS).all():
-            problem = "could hold a decimal comma or a thousands separator. Use a point, or no separator."
-            refuse_rows(frame, commas.to_numpy()[codes], column, problem)
-        text = text.str.replace(",", ".")
-    readable = pd.to_numeric(text.mask(empty), errors="coerce").notna()
-    values = text.where(readable).astype(float).to_numpy()
-    unreadable = ~np.isfinite(values) & ~empty.to_numpy()
-    return pd.Series(values[codes], index=cells.index, name=column), unreadable[codes]
+    text = pd.Series(distinct, dtype=str).str.normalize("NFKC").str.strip().str.lower()
+    text = text.str.replace("\N{MINUS SIGN}", "-")
+    text = text.mask(text.isin(_NO_VALUE))
+    values, with_comma = _read_as(text, ".", ","), _read_as(text, ",", ".")
+    ambiguous = np.zeros(len(text), bool)
+    if with_comma.count() > values.count():
+        values = with_comma
+    elif with_comma.count() == values.count() == text.count():
+        # Both fit. A point is taken for decimal, except in the semicolon files of decimal-comma locales.
+        doubtful = text.str.contains(",") | (frame.attrs.get("separator") == ";")
+        ambiguous = (doubtful & values.notna() & (values != with_comma)).to_numpy()
+    unreadable = (text.notna() & values.isna()).to_numpy()
+    return pd.Series(values.to_numpy()[codes], cells.index, name=column), unreadable[codes], ambiguous[codes]
+
+
+def _read_as(text: pd.Series, decimal: str, thousands: str) -> pd.Series:
+    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{thousands} ][0-9]{{3}})+)"
+    fits = text.str.fullmatch(rf"[+-]?(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:e[+-]?[0-9]+)?")
+    plain = text.where(fits).str.replace(f"[{thousands} ]", "", regex=True).str.replace(decimal, ".")
+    return plain.astype(float).replace([np.inf, -np.inf], np.nan)

@@ -166,6 +166,7 @@ def read_codebook(source: Source | Codebook) -> Codebook:
     features = as_text(table["feature"]).str.strip()
     problem = "is not 1 or -1. To leave a phrase out, empty its feature."
     refuse_rows(table, (signs.abs() != 1) & (features != ""), "sign", problem)
+    signs = signs.where(features != "", 1)
     refuse_rows(table, ~folds.isin(range(FOLDS + 1)), "fold", f"is not a fold from 1 to {FOLDS}. Empty it.")
     rows = zip(
         as_text(table["phrase"]).str.strip(), features, signs.astype(int), folds.astype(int), strict=True

@@ -5,7 +5,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from featurechoice.data.cells import as_text, ids, is_blank, numbers_or_text, refuse_rows
+from featurechoice.data.cells import (
+    as_text,
+    ids,
+    is_blank,
+    numbers_or_text,
+    refuse_rows,
+    refuse_spoiled_numbers,
+)
 from featurechoice.data.folder import read_text
 from featurechoice.data.limits import MAX_ITEMS, MAX_TEXT_CHARACTERS, check_limit
 from featurechoice.data.tables import Source, read_table
@@ -37,6 +44,10 @@ def read_items(
     if text_name in table:
         columns["text"] = _texts(table, text_name, require_text)
     for name in table.columns.drop([id_name, text_name], errors="ignore"):
+        try:
+            refuse_spoiled_numbers(table, name)
+        except InputError as error:  # The column may never be used, so it is no reason to stop.
+            warnings.warn(f"{error} Until then the column is text.", FeatureChoiceWarning, stacklevel=2)
         columns[f"{name}_original" if name in ("id", "text") else name] = numbers_or_text(table, name)
     items = pd.DataFrame(columns).reset_index(drop=True)
     if require_text:

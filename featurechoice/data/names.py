@@ -13,4 +13,4 @@ def feature_name(name: str) -> str:
     name = " ".join(name.split())
     if fold_case(name) in _RESERVED:
         return f"{name} (feature)"
-    return f"(feature) {name}" if name.startswith(COVARIATE_PREFIX) else name
+    return f"(feature) {name}" if name.lower().startswith(COVARIATE_PREFIX) else name

@@ -39,12 +39,13 @@ def read_table(
         name, frame = what, _from_frame(source, required)
     else:
         name, frame = str(source), _from_file(Path(source), required)
+    notes = {"source": name, "separator": frame.attrs.get("separator")}
     frame = _name_columns(frame, name, [*required, *optional])
     if missing := [column for column in required if column not in frame]:
         found = ", ".join(repr(column[:40]) for column in frame.columns[:12]) or "none"
         raise InputError(f"{name} needs a column named {missing[0]!r}. Its columns are: {found}.")
     frame = _without_empty_rows(frame)
-    frame.attrs = {"source": name}
+    frame.attrs = notes
     return frame
 
 
@@ -61,6 +62,8 @@ def csv_text(frame: pd.DataFrame) -> str:
 def json_records(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """The objects of a JSON Lines file with their line numbers, or of a JSON list with their positions."""
     text = read_text(path)
+    if not text.strip():
+        raise InputError(f"{path} is empty.")
     whole = text.lstrip().startswith("[")
     for number, line in enumerate([text] if whole else text.split("\n"), 1):
         if not line.strip():
@@ -153,8 +156,8 @@ def _from_delimited(path: Path, required: Sequence[str]) -> pd.DataFrame:
         start = file.read(_PEEK_CHARACTERS)
     if not start.strip():
         raise InputError(f"{path} is empty.")
-    if "\0" in start:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8 (in Excel: 'CSV UTF-8').")
+    if b"\0" in path.read_bytes():  # The parser would end the cell there without a word.
+        raise InputError(f"{path} holds a NUL character. Remove it, or save the file as UTF-8 if it is not.")
     layouts = []
     for separator in _SEPARATORS if path.suffix.lower() != ".tsv" else "\t" + _SEPARATORS:
         reader = csv.reader(io.StringIO(start, newline=""), delimiter=separator, skipinitialspace=True)
@@ -175,7 +178,9 @@ def _from_delimited(path: Path, required: Sequence[str]) -> pd.DataFrame:
         skipinitialspace=any(separator + " " in line for line in start.splitlines()[header : header + 1]),
         low_memory=False,
     )
-    return _under_header(grid.apply(_unescape), header)
+    table = _under_header(grid.apply(_unescape), header)
+    table.attrs["separator"] = separator
+    return table
 
 
 def _from_workbook(path: Path, required: Sequence[str]) -> pd.DataFrame:
@@ -199,18 +204,18 @@ def _name_columns(frame: pd.DataFrame, source: str, known: Sequence[str]) -> pd.
     names = [str(column).strip() for column in frame.columns]
     spelling = {fold_case(name): name for name in known if name not in names}
     names = [spelling.get(fold_case(name), name) for name in names]
-    keep = []
+    has_header = not known or bool(set(known) & set(names))  # If not, that is the better message.
+    keep = []  # An unnamed first column is the row numbers that pandas and R write.
     for position, name in enumerate(names):
         if name and not re.fullmatch(r"Unnamed: \d+", name):
             keep.append(position)
-        elif position and len(filled := frame.index[~is_blank(frame.iloc[:, position])]):
-            if set(known) & set(names):  # Otherwise the missing header is the better message.
-                raise InputError(
-                    f"{source}, row {filled[0]}: column {position + 1} holds a value but has no name. "
-                    "Name the column, or put quotes around cells that hold the separator."
-                )
+        elif position and has_header and len(filled := frame.index[~is_blank(frame.iloc[:, position])]):
+            raise InputError(
+                f"{source}, row {filled[0]}: column {position + 1} holds a value but has no name. "
+                "Name the column, or put quotes around cells that hold the separator."
+            )
     frame = frame.set_axis(names, axis="columns").iloc[:, keep]
-    if frame.columns.has_duplicates and set(known) & set(names):
+    if frame.columns.has_duplicates and has_header:
         repeated = frame.columns[frame.columns.duplicated()][0]
         raise InputError(f"{source} has two columns named {repeated!r}. Rename or remove one.")
     return frame

@@ -6,7 +6,14 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
-from featurechoice.data.cells import as_text, ids, numbers, numbers_or_text, refuse_rows
+from featurechoice.data.cells import (
+    as_text,
+    ids,
+    numbers,
+    numbers_or_text,
+    refuse_rows,
+    refuse_spoiled_numbers,
+)
 from featurechoice.data.codebook import Codebook, fold_of
 from featurechoice.data.folder import PathLike
 from featurechoice.data.limits import MAX_COMPARISONS, MAX_FEATURES, MAX_ITEMS, check_limit
@@ -24,7 +31,7 @@ _RENAME = "If the column is a feature, rename it: this name is reserved."
 
 def feature_columns(frame: pd.DataFrame) -> list[str]:
     reserved = {*PAIR_COLUMNS, *LABEL_COLUMNS}
-    return [name for name in frame.columns if name not in reserved and not name.startswith(COVARIATE_PREFIX)]
+    return [name for name in frame.columns if name not in reserved and not _is_covariate(name)]
 
 
 def read_pairs(source: Source) -> pd.DataFrame:
@@ -106,10 +113,12 @@ def build_verdicts(rationales: Sequence[Rationale], codebook: Codebook) -> pd.Da
     return pd.concat([read_pairs(labels), verdicts], axis="columns")
 
 
+def _is_covariate(name: str) -> bool:
+    return name.lower().startswith(COVARIATE_PREFIX)
+
+
 def _labels(record: Rationale) -> dict[str, object]:
-    extras = {
-        key: value for key, value in (record.model_extra or {}).items() if key.startswith(COVARIATE_PREFIX)
-    }
+    extras = {key: value for key, value in (record.model_extra or {}).items() if _is_covariate(key)}
     return {**{name: getattr(record, name) for name in (*PAIR_COLUMNS, *LABEL_COLUMNS)}, **extras}
 
 
@@ -122,7 +131,9 @@ def _pairs(table: pd.DataFrame) -> pd.DataFrame:
     itself = columns["first"] == columns["second"]
     refuse_rows(table, itself, "second", "is compared with itself. Correct or remove the row.")
     columns |= {name: _label(table, name) for name in LABEL_COLUMNS if name in table}
-    columns |= {name: numbers_or_text(table, name) for name in table if name.startswith(COVARIATE_PREFIX)}
+    for name in filter(_is_covariate, table.columns):
+        refuse_spoiled_numbers(table, name)
+        columns[COVARIATE_PREFIX + name[len(COVARIATE_PREFIX) :]] = numbers_or_text(table, name)
     return pd.DataFrame(columns)
 
 

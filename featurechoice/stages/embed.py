@@ -65,12 +65,16 @@ def _downloaded() -> tuple[Path, Path]:
 
 @cache
 def _load(tokenizer_file: Path, model_file: Path) -> tuple[Any, Any]:
-    from onnxruntime import InferenceSession
+    from onnxruntime import InferenceSession, SessionOptions
     from tokenizers import Tokenizer
 
+    options = SessionOptions()
+    options.add_session_config_entry(
+        "session.intra_op.allow_spinning", "0"
+    )  # Spinning starves a busy machine.
     try:
         tokenizer = Tokenizer.from_file(str(tokenizer_file))
-        session = InferenceSession(str(model_file), providers=["CPUExecutionProvider"])
+        session = InferenceSession(str(model_file), options, providers=["CPUExecutionProvider"])
     except Exception as error:  # Neither library has a narrower base class.
         raise InputError(f"Cannot load the embedding model in {tokenizer_file.parent}: {error}") from error
     tokenizer.enable_truncation(_MAX_TOKENS)
