@@ -110,7 +110,7 @@ def scores_from_ratings(
 def _line_of_fused(
     x: np.ndarray, scores: np.ndarray, variances: np.ndarray, spread: float
 ) -> tuple[np.ndarray, np.ndarray, float]:
-    """The scores were shrunk towards the line, so their scatter about it plus their variance is the truth's."""
+    """The scores were shrunk towards the line: the truth's scatter is theirs plus their variance."""
     design = np.c_[np.ones(len(x)), x]
     line = np.linalg.lstsq(design, scores)[0]
     scatter = np.sum((scores - design @ line) ** 2) / (len(x) - 2)
@@ -122,7 +122,7 @@ def _line_of_fused(
 def _line_of_unseen(
     x: np.ndarray, scores: np.ndarray, variances: np.ndarray, spread: float
 ) -> tuple[np.ndarray, np.ndarray, float]:
-    """The scores were shrunk towards 0, which would flatten the line. Undo that, and regress with their noise.
+    """The scores were shrunk towards 0, which flattens the line. Undo that, and allow for their noise.
 
     The size of the residual is poorly known, so the result is averaged over it.
     """

@@ -12,7 +12,7 @@ _MOST_FEATURES = 60
 _EVEN_ODDS = 0.45  # the average cosine at which words alone say neither yes nor no
 _ODDS_PER_COSINE = 20.0
 _MOST_FROM_VERDICTS = 4.0  # Unrelated words stay apart however alike their winners are.
-_LEANING_ODDS = 3.0  # log odds that the words give the direction rightly
+_LEANING_ODDS = 2.0  # log odds that the words give the direction rightly
 _SAME_MEAN, _SAME_SD = 0.9, 0.2  # of the correlation between two wordings of one feature
 _UNRELATED = 0.25  # a cosine below which two groups are taken for different features
 _LEAST_MENTIONS = 5
@@ -96,7 +96,7 @@ class _Evidence:
         return np.stack([odds, np.where(along >= against, leaning, -leaning)])
 
     def _likeness(self, g: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Average cosine, the correlation of the items' levels corrected for noise, and its sampling variance."""
+        """Average cosine, the noise-corrected correlation of the items' levels, and its variance."""
         units = self.units
         cosine = units.sums @ units.sums[g] / (units.weights * units.weights[g])
         overlap = (self.sureness @ self.sureness[g]) * np.sqrt(self.consistency * self.consistency[g]) + 1e-6

@@ -29,7 +29,7 @@ _FLAW = re.compile(
 
 @dataclass(frozen=True)
 class Wordings:
-    """Phrases gathered into at most 600 units, so that the cost of merging does not grow with their number."""
+    """Phrases gathered into at most 600 units, so that merging costs the same however many they are."""
 
     vectors: np.ndarray  # by phrase
     leaders: list[int]  # by unit: the phrase that stands for it

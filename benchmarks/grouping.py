@@ -1,0 +1,66 @@
+"""Does local grouping make features out of noise, and how long does it take on 20,000 phrases?
+
+    python -m benchmarks.grouping
+
+The recorded rationales keep their phrases, but every winner is replaced by a coin flip.
+"""
+
+import random
+import time
+from collections.abc import Iterator
+
+from benchmarks.common import percent, print_table, quiet_fit
+from benchmarks.recorded import ESSAYS
+from featurechoice.data.rationales import Difference, Rationale, phrase_counts, read_rationales
+from featurechoice.data.verdicts import build_verdicts
+from featurechoice.stages.group_local import group_locally
+
+RUNS = 40
+
+
+def coin_flips(records: list[Rationale], seed: int, together: bool) -> Iterator[Rationale]:
+    """With `together`, one coin decides all the differences of a comparison."""
+    rng = random.Random(seed)
+    for record in records:
+        sides = [rng.choice(["first", "second"])] if together else ["first", "second"]
+        flipped = [Difference(feature=d.feature, winner=rng.choice(sides)) for d in record.differences or ()]
+        yield record.model_copy(update={"differences": flipped})
+
+
+def noise(records: list[Rationale]) -> Iterator[dict]:
+    for together in (False, True):
+        rejected, kept = [], []
+        for seed in range(RUNS):
+            flipped = list(coin_flips(records, seed, together))
+            features = quiet_fit(build_verdicts(flipped, group_locally(flipped)))[0].features
+            rejected.append((features["p_value"] < 0.05).mean())
+            kept.append(features["kept"].any())
+        yield {
+            "Coin": "per comparison" if together else "per difference",
+            "Features with p < 0.05, %": percent(rejected),
+            "Runs that keep a feature": f"{sum(kept)} of {RUNS}",
+        }
+
+
+def many_phrases(records: list[Rationale], count: int = 20_000) -> str:
+    rng, words = (
+        random.Random(0),
+        sorted({word for phrase in phrase_counts(records) for word in phrase.split()}),
+    )
+    phrases = rng.sample([f"{a} {b}" for a in words for b in words], count)
+    made = [
+        Rationale(
+            first=f"a{i % 499}", second=f"b{i % 503}", differences=[Difference(feature=p, winner="first")]
+        )
+        for i, p in enumerate(phrases)
+    ]
+    start = time.process_time()
+    codebook = group_locally(made)
+    placed = len({entry.phrase for entry in codebook.entries if entry.feature})
+    return f"{placed} of {count} phrases placed in {time.process_time() - start:.0f} CPU seconds"
+
+
+if __name__ == "__main__":
+    essays = [record for record in read_rationales(ESSAYS / "rationales.jsonl") if record.mode == "open"]
+    print(many_phrases(essays), flush=True)
+    print_table(noise(essays))
