@@ -65,8 +65,7 @@ def test_a_rating_is_read_against_its_own_group(run):
 
 
 def explained(run, values):
-    items = pd.DataFrame({"id": IDS, "y": list(values)})
-    return explain_outcome(replace(run, items=items), "y").set_index("feature")
+    return explain_outcome(run.scores, pd.Series(list(values), IDS, name="y")).set_index("feature")
 
 
 def test_a_grade_is_traced_to_its_feature(run):

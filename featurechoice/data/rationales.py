@@ -108,7 +108,6 @@ def read_rationales(source: RationaleSource) -> list[Rationale]:
     name = str(source) if isinstance(source, str | Path) else "the rationales"
     records: list[Rationale] = []
     for row, record in _rows(source):
-        check_limit(len(records) + 1, MAX_COMPARISONS, f"Comparisons in {name}", "Use a sample.")
         try:
             records.append(Rationale.model_validate(record))
         except ValidationError as error:
@@ -138,6 +137,7 @@ def _rows(source: RationaleSource) -> Iterator[tuple[int, Any]]:
         return json_records(Path(source))
     if isinstance(source, str | Path | pd.DataFrame):
         table = read_table(source, PAIR_COLUMNS, what="the rationales")
+        check_limit(len(table), MAX_COMPARISONS, f"Comparisons in {table.attrs['source']}", "Use a sample.")
         return zip(table.index, table.to_dict("records"), strict=True)
     return enumerate(source, 1)  # type: ignore[arg-type]
 

@@ -14,6 +14,7 @@ import pandas as pd
 
 from featurechoice.data.cells import as_text, fold_case, is_blank
 from featurechoice.data.folder import PathLike, read_text, reading, replacing
+from featurechoice.data.limits import MAX_COMPARISONS, check_limit
 from featurechoice.errors import InputError
 
 Source: TypeAlias = PathLike | pd.DataFrame
@@ -64,6 +65,7 @@ def json_records(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     text = read_text(path)
     if not text.strip():
         raise InputError(f"{path} is empty.")
+    check_limit(text.count("\n"), MAX_COMPARISONS, f"Lines in {path}", "Use a sample.")
     whole = text.lstrip().startswith("[")
     for number, line in enumerate([text] if whole else text.split("\n"), 1):
         if not line.strip():

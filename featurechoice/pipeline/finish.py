@@ -116,7 +116,7 @@ def fit_inputs(inputs: Inputs, options: FitOptions, extras: Extras, within: str 
         "counts": _counts(inputs, fit),
         "warnings": list(map(str, fit.warnings)),
     }
-    return Run.of(
+    run = Run.of(
         fit,
         summary=summary,
         rationales=inputs.rationales,
@@ -124,8 +124,12 @@ def fit_inputs(inputs: Inputs, options: FitOptions, extras: Extras, within: str 
         calibration=calibrate(fit) if extras.calibrate and len(fit.scores.columns) else None,
         audit=audit,
         rated=_score_the_rest(fit, within),
-        outcome=_explain(fit, extras.outcome) if extras.outcome else None,
     )
+    if extras.outcome is None or inputs.items is None:
+        return run
+    from featurechoice.stages.outcome import explain_outcome
+
+    return replace(run, outcome=explain_outcome(run.all_scores, inputs.items.set_index("id")[extras.outcome]))
 
 
 def fit_folder(ledger: Ledger, options: FitOptions, extras: Extras) -> "Run":
@@ -155,12 +159,6 @@ def _score_the_rest(fit: "Fit", within: str | None) -> pd.DataFrame | None:
 
     groups = None if fit.items is None else groups_of_new_items(fit, fit.items, within)
     return scores_from_ratings(fit, rest, groups=groups)
-
-
-def _explain(fit: "Fit", column: str) -> pd.DataFrame:
-    from featurechoice.stages.outcome import explain_outcome
-
-    return explain_outcome(fit, column)
 
 
 def _quick(verdicts: pd.DataFrame) -> bool:

@@ -220,7 +220,7 @@ class _ByRating(_Route):
         return read_ratings(self.folder / "ratings.csv") if covered else None
 
     @cached_property
-    def _reference(self) -> Mapping[str, str]:
+    def _reference(self) -> dict[str, str]:
         if self._stored is not None:
             return {}
         return {item: self.old[item] for item in sample_of(list(self.old), REFERENCE_ITEMS, 0)}

@@ -50,7 +50,7 @@ def _candidates(groups: Sequence[Sequence[str]], rng: np.random.Generator) -> pd
         for step in range(1, min(rings, len(ring) // 2) + 1):
             count = step if 2 * step == len(ring) else len(ring)
             parts.append(np.c_[ring, np.roll(ring, -step)][:count])
-    pairs = rng.permutation(np.concatenate(parts)) if parts else []
+    pairs = rng.permutation(np.concatenate(parts)) if parts else np.empty((0, 2))
     return pd.DataFrame(pairs, columns=["first", "second"], dtype=str)
 
 

@@ -1,7 +1,7 @@
 """Which features explain the user's own grades or labels, and how well, by cross-validation."""
 
 import warnings
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,25 +10,20 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
 
 from featurechoice.errors import FeatureChoiceWarning
-from featurechoice.stages.anchor import scores_from_ratings
-
-if TYPE_CHECKING:
-    from featurechoice.inference.result import Fit
 
 ALL_FEATURES = "(all features)"
 COLUMNS = ["feature", "metric", "explained", "added", "correlation", "weight", "items"]
 _FOLDS = 5
 
 
-def explain_outcome(fit: "Fit", column: str) -> pd.DataFrame:
-    """A row for all features together, then one per feature, best first.
+def explain_outcome(scores: pd.DataFrame, outcome: pd.Series) -> pd.DataFrame:
+    """A row for all features together, then one per feature, best first. Both inputs are by item id.
 
     `explained` is the held-out R² of a grade, or the held-out AUC of a label, from that row's features alone.
     `added` is what all features lose without this one. `weight` is its standardised coefficient among all.
     With two classes, `correlation` and `weight` point to the one that sorts last; with more they are empty.
     """
-    scores = _all_scores(fit)
-    outcome = fit.items.set_index("id")[column].reindex(scores.index).dropna()  # type: ignore[union-attr]
+    column, outcome = outcome.name, outcome.reindex(scores.index).dropna()
     labels = not pd.api.types.is_numeric_dtype(outcome) or outcome.nunique() == 2
     if labels:
         common = outcome.map(outcome.value_counts()) >= _FOLDS
@@ -59,13 +54,6 @@ def explain_outcome(fit: "Fit", column: str) -> pd.DataFrame:
     first = pd.DataFrame({"feature": [ALL_FEATURES], "explained": together})
     table = pd.concat([first, table.sort_values("explained", ascending=False)], ignore_index=True)
     return table.assign(metric="auc" if labels else "r2", items=len(y)).reindex(columns=COLUMNS)
-
-
-def _all_scores(fit: "Fit") -> pd.DataFrame:
-    if fit.ratings is None or fit.scores.columns.empty:
-        return fit.scores
-    rest = scores_from_ratings(fit, fit.ratings[~fit.ratings["id"].isin(fit.scores.index)])
-    return pd.concat([fit.scores, rest.pivot(index="item", columns="feature", values="score")])
 
 
 def _model(labels: bool) -> Any:
