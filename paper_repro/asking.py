@@ -1,7 +1,8 @@
 """Put the experiments' questions to a model, through the package's door."""
 
+import json
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,6 +11,10 @@ from pydantic import BaseModel
 
 from featurechoice.errors import InputError, Paused
 from featurechoice.llm import Door, Request, Settings
+from paper_repro.recording import Recording
+
+BYTES_PER_TOKEN = 4
+SIZES = "request_sizes.json"
 
 Answer = TypeVar("Answer", bound=BaseModel)
 Result = TypeVar("Result")
@@ -17,7 +22,7 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Asker:
-    """Each stage has its own folder under `folder`, so stages can go to answerers who never see one another."""
+    """Each stage has its own folder under `folder`, so that it can go to an answerer of its own."""
 
     folder: Path
     model: str
@@ -42,14 +47,42 @@ class Asker:
             raise InputError(f"{self.model} gave no usable answer for {stage}. Try a stronger model.")
         return answer
 
+    def note_waiting(self) -> None:
+        """Answers through files come with no token counts, so size their requests while those are on disk."""
+        for path in self.folder.glob("*/requests.jsonl"):
+            sizes = _sizes(path.parent) | {
+                request["custom_id"]: sum(len(m["content"].encode()) for m in request["body"]["messages"])
+                for request in Recording(path.parent).read_records(path.name)
+            }
+            (path.parent / SIZES).write_text(json.dumps(sizes))
+
     def usage(self) -> pd.DataFrame:
-        """Calls and tokens of every stage asked so far."""
-        rows = [
-            {"folder": store.parent.name, "stage": stage, **asdict(usage)}
-            for store in sorted(self.folder.glob("*/calls.sqlite"))
-            for stage, usage in Door(store.parent).usage().items()
-        ]
-        return pd.DataFrame(rows)
+        """Calls and tokens by stage, and whether the tokens are estimates."""
+        rows = []
+        for folder in sorted(store.parent for store in self.folder.glob("*/calls.sqlite")):
+            parts = Door(folder).usage().values()
+            tokens = sum(part.input_tokens for part in parts), sum(part.output_tokens for part in parts)
+            if estimated := not any(tokens):
+                answered = sum(len(line.get("content", "").encode()) for line in _responses(folder))
+                tokens = sum(_sizes(folder).values()) // BYTES_PER_TOKEN, answered // BYTES_PER_TOKEN
+            rows.append((folder.name, sum(part.calls for part in parts), *tokens, estimated))
+        return pd.DataFrame(rows, columns=["stage", "calls", "input_tokens", "output_tokens", "estimated"])
+
+
+def about_tokens(usage: pd.DataFrame) -> str:
+    if usage.estimated.any():
+        return f"Tokens are estimates, at {BYTES_PER_TOKEN} bytes of text each, and leave out any reasoning."
+    return "Tokens are the provider's counts."
+
+
+def _sizes(folder: Path) -> dict[str, int]:
+    return json.loads((folder / SIZES).read_text()) if (folder / SIZES).exists() else {}
+
+
+def _responses(folder: Path) -> list[dict[str, Any]]:
+    return [
+        line for path in folder.glob("responses*.jsonl") for line in Recording(folder).read_records(path.name)
+    ]
 
 
 def together(steps: Iterable[Callable[[], Result]]) -> list[Result]:

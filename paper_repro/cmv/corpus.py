@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from featurechoice.errors import InputError
+from paper_repro.sources import read_source
 
 TRAINING_PAIRS = 400
 FIELDS = ["pair", "post", "title", "post_text", "winner_root", "loser_root"]
@@ -23,7 +23,7 @@ AWARD = re.compile(r"(?ims)^[^\n]*(?:\bdeltas?\b|[\u2206\u0394]).*")
 
 @dataclass(frozen=True)
 class Corpus:
-    """`pairs` has pair, post, split, title, post_text, winner and loser; `replies` has title and text by id."""
+    """`pairs`: pair, post, split, title, post_text, winner, loser. `replies`: title and text, by id."""
 
     pairs: pd.DataFrame
     replies: pd.DataFrame
@@ -44,9 +44,10 @@ def strip_edits(text: str) -> str:
 
 def read_corpus(folder: Path) -> Corpus:
     """Reply ids are drawn at random, so neither an id nor the order of ids says who won."""
-    training = _read(folder / "train_pairs.jsonl").head(TRAINING_PAIRS).assign(split="training")
+    training = read_source(folder / "train_pairs.jsonl", FIELDS).head(TRAINING_PAIRS).assign(split="training")
     pairs = pd.concat(
-        [training, _read(folder / "heldout_pairs.jsonl").assign(split="heldout")], ignore_index=True
+        [training, read_source(folder / "heldout_pairs.jsonl", FIELDS).assign(split="heldout")],
+        ignore_index=True,
     )
     sides = {side: pairs[["post", "title", f"{side}_root"]] for side in ("winner", "loser")}
     sides = {side: table.set_axis(["post", "title", "root"], axis=1) for side, table in sides.items()}
@@ -59,6 +60,11 @@ def read_corpus(folder: Path) -> Corpus:
     return Corpus(
         pairs.drop(columns=["winner_root", "loser_root"]), replies.set_index("id")[["title", "text"]]
     )
+
+
+def split(pairs: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The training pairs and the held-out pairs."""
+    return pairs[pairs.split == "training"], pairs[pairs.split == "heldout"]
 
 
 def reply_ids(pairs: pd.DataFrame) -> pd.Index:
@@ -74,10 +80,3 @@ def halves(pairs: pd.DataFrame) -> tuple[pd.Index, pd.Index]:
     heads = np.random.default_rng(1).random(len(names))[posts] < 0.5
     one, other = np.where(heads, pairs.winner, pairs.loser), np.where(heads, pairs.loser, pairs.winner)
     return pd.Index(np.unique(one), name="id"), pd.Index(np.unique(other), name="id")
-
-
-def _read(path: Path) -> pd.DataFrame:
-    try:
-        return pd.read_json(path, lines=True, dtype=False, encoding="utf-8-sig")[FIELDS]
-    except (OSError, ValueError, KeyError) as error:
-        raise InputError(f"{path} must be JSON Lines with the fields {', '.join(FIELDS)}: {error}") from error

@@ -6,7 +6,9 @@ import pandas as pd
 
 from paper_repro import rubrics
 from paper_repro.asking import Asker, together
+from paper_repro.hiring.corpus import corpus_of
 from paper_repro.recording import Recording
+from paper_repro.runs import CODEBOOK
 
 REPEATS = 3
 SAMPLES = 5
@@ -24,7 +26,7 @@ def rate_repeatedly(
         return ratings.sort_index().reset_index().assign(repeat=repeat + 1)
 
     steps = [partial(once, repeat) for repeat in range(REPEATS)]
-    recording.keep(f"{method}_ratings.csv.gz", lambda: pd.concat(together(steps)))
+    recording.keep(f"{method}_ratings.csv", lambda: pd.concat(together(steps)))
 
 
 def direct(asker: Asker, recording: Recording, letters: pd.Series, context: str) -> None:
@@ -51,7 +53,8 @@ def local(asker: Asker, recording: Recording, letters: pd.Series, context: str) 
 
 def discovered(asker: Asker, recording: Recording, letters: pd.Series, context: str) -> None:
     """The ablations: the features that the comparisons found, rated instead of fitted."""
-    descriptions = recording.read("features.csv", "feature").description
+    codebook = (corpus_of(recording) / "pairwise").read(CODEBOOK)
+    descriptions = codebook.groupby("feature", sort=False).description.first().fillna("")
     sample = letters.sample(SAMPLE_SIZE, random_state=99)
     rubric = recording.keep(
         "discovered_rubric.csv",
