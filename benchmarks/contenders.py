@@ -104,8 +104,12 @@ def with_evalica(verdicts: pd.DataFrame) -> Answer:
     import evalica
 
     def fit(winners: pd.Series, losers: pd.Series) -> pd.Series:
-        found = evalica.bradley_terry(list(winners), list(losers), [evalica.Winner.X] * len(winners))
-        return np.log(found.scores.clip(lower=1e-12))
+        # It has no prior, and one unbeaten item flattens every score: each item also ties with a phantom.
+        ids = sorted({*winners, *losers})
+        outcomes = [evalica.Winner.X] * len(winners) + [evalica.Winner.Draw] * len(ids)
+        return np.log(
+            evalica.bradley_terry([*winners, *ids], [*losers, *[""] * len(ids)], outcomes).scores[ids]
+        )
 
     return _by_feature(verdicts, fit)
 

@@ -80,7 +80,7 @@ def small() -> None:
         "featurechoice, default": measure(contenders.product, repeats=5),
         "choix, no intervals": measure(contenders.with_choix, repeats=1),
         "evalica, no intervals": measure(contenders.with_evalica, repeats=3),
-        "arena-rank": measure(contenders.with_arena_rank, repeats=1),
+        "arena-rank": measure(contenders.with_arena_rank),
     }
     print_table(row(*entry) for entry in found.items())
     literal, fixed, default, *_ = found.values()

@@ -129,8 +129,10 @@ def _optimised(problem: Problem, found: Estimate, errors: Uncertainty) -> Inferr
     scores, coefficients = problem.graph.centre(found.parameters.scores), found.parameters.coefficients
     info, graph = found.curvature.cells, problem.graph
     meat = info.gap_slope**2 if problem.options.sandwich else np.empty(0)
+    doubt = problem.distrusted(found.curvature.residual)
+    loadings = np.concatenate([errors.loadings, doubt[None]]) if doubt.any() else errors.loadings
     return Inferred(
-        Summary.normal(scores, errors.score_se),
+        Summary.normal(scores - doubt, np.hypot(errors.score_se, doubt)),
         Summary.normal(coefficients, errors.coefficient_se),
         found.free,
         tables.predictor(
@@ -143,7 +145,7 @@ def _optimised(problem: Problem, found: Estimate, errors: Uncertainty) -> Inferr
             graph.second,
             info.gap.astype(np.float32),
             found.curvature.precision,
-            errors.loadings,
+            loadings,
             meat,
         ),
     )

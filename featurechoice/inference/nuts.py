@@ -82,8 +82,11 @@ def sample(problem: Problem, estimate: Estimate, errors: Uncertainty) -> Inferre
     coefficients = np.pad(pooled["coefficient"], ((0, 0), (0, 1)))[:, model.index]
     thinned = slice(None, None, max(len(coefficients) // _PREDICTIVE_DRAWS, 1))
     scores = pooled["score"][thinned].astype(float)
+    if (doubt := problem.distrusted(estimate.curvature.residual)).any():
+        belief = np.random.default_rng(problem.options.seed).standard_normal((*chains, 1, 1))
+        draws["score"] += (belief - 1) * doubt
     return Inferred(
-        scores=Summary.of_draws(pooled["score"]),
+        scores=Summary.of_draws(draws["score"].reshape(-1, *doubt.shape)),
         coefficients=Summary.of_draws(coefficients),
         free=estimate.free,
         predictor=tables.predictor(problem, estimate.free, scores, coefficients[thinned], None),

@@ -69,12 +69,15 @@ class Problem:
         """The cells in which the judge was free to cite the feature or not."""
         return ~np.isnan(self.verdicts) & ~self.fixed_features[:, None]
 
-    @property
-    def citation_trust(self) -> np.ndarray:
-        """The citation channel's weight per feature."""
-        if self.options.winner_only or self.ratings is None:
-            return np.full(len(self.features), float(not self.options.winner_only))
-        return rating.citation_trust(self.ratings, self.signs, self.graph)
+    def distrusted(self, residual: np.ndarray) -> np.ndarray:
+        """The part of the scores' departure from their prior mean that rests on doubtful citations.
+
+        It is taken out of the scores and added to their error, so the intervals hold either way.
+        """
+        if self.ratings is None or self.options.winner_only:
+            return np.zeros(residual.shape)
+        doubt = 1 - rating.citation_trust(self.ratings, self.signs, self.graph)
+        return self.graph.centre(doubt * ~np.isnan(self.ratings) * self.graph.centre(residual))
 
     def arrays(self) -> tuple[Cells, Prior, np.ndarray]:
         """The model's inputs, and which coefficients (terms by features) the data bear on."""
@@ -83,7 +86,7 @@ class Problem:
             if term.is_gamma:  # never or always cited: gamma is infinite and the channel says nothing
                 asked, cited = citable & (column > 0)[:, None], signs != 0
                 citable &= ~asked | ((asked & cited).any(axis=0) & (asked & ~cited).any(axis=0))
-        weight = citable * self.citation_trust.astype(np.float32)
+        weight = citable * np.float32(not self.options.winner_only)
         cells = Cells(
             self.graph.first.astype(np.int32),
             self.graph.second.astype(np.int32),

@@ -5,10 +5,10 @@ import pandas as pd
 
 from featurechoice.inference.graph import Graph
 
-# The share of contradicted ratings from which citations count in full. A consistent judge contradicts
-# ratings this often when they are about as accurate as comparisons are (r = 0.9).
-_FULL_TRUST = 0.02
-_LEAST_TRUST = 0.003  # enough to estimate gamma
+# Citations count in full from these shares of cited winners that the ratings contradict, or call equal. A
+# consistent simulated judge reaches them when noise, or rounding, leaves the ratings about as accurate as
+# comparisons alone (r a little over 0.9).
+_CONTRADICTED, _TIED = 0.02, 0.1
 
 
 def standardised(ratings: pd.DataFrame, ids: pd.Index, features: pd.Index, graph: Graph) -> np.ndarray:
@@ -19,19 +19,26 @@ def standardised(ratings: pd.DataFrame, ids: pd.Index, features: pd.Index, graph
     return (table / spread.where(spread > 1e-9)).to_numpy()
 
 
-def agreement(ratings: np.ndarray, verdict: np.ndarray, graph: Graph) -> tuple[np.ndarray, np.ndarray]:
-    """Per feature, how many cited verdicts follow the ratings, and how many go against them."""
-    product = verdict * (ratings[graph.first] - ratings[graph.second])
-    return (product > 0).sum(axis=0), (product < 0).sum(axis=0)
+def _shares(ratings: np.ndarray, verdict: np.ndarray, graph: Graph) -> np.ndarray:
+    """Per feature, the shares of cited winners that the ratings rank higher, equal and lower."""
+    lead = np.where(verdict != 0, verdict * (ratings[graph.first] - ratings[graph.second]), np.nan)
+    counts = np.sum([lead > 0, lead == 0, lead < 0], axis=1)
+    return counts / np.where(counts.any(axis=0), counts.sum(axis=0), np.nan)
+
+
+def agreement(ratings: np.ndarray, verdict: np.ndarray, graph: Graph) -> np.ndarray:
+    """Per feature, the share of cited winners that the ratings rank higher. Equal ratings count half."""
+    higher, equal, _ = _shares(ratings, verdict, graph)
+    return higher + equal / 2
 
 
 def citation_trust(ratings: np.ndarray, verdict: np.ndarray, graph: Graph) -> np.ndarray:
-    """Per feature, the weight of the citation channel, from 0 to 1.
+    """Per feature, how much of what the comparisons add to the ratings is believed, from 0 to 1.
 
-    Whether a judge mentions a feature also depends on how prominently a text displays it. Where the
-    winners bear the ratings out, that is all the citations can add, so they count for little. The more
-    often the winners contradict the ratings, the more there is to learn from them.
+    Whether a judge mentions a feature also depends on how prominently a text displays it. Where every
+    winner bears the ratings out, all that the comparisons add comes from such mentions, so it counts for
+    little. The more often the winners contradict the ratings, the more there is to learn from them.
     """
-    follow, against = agreement(ratings, verdict, graph)
-    share = np.minimum(follow, against) / np.maximum(follow + against, 1)
-    return np.where(follow + against, np.clip((share / _FULL_TRUST) ** 2, _LEAST_TRUST, 1), 1)
+    higher, equal, lower = _shares(ratings, verdict, graph)
+    shortfall = np.minimum(higher, lower) / _CONTRADICTED + equal / _TIED
+    return np.nan_to_num(np.minimum(shortfall, 1) ** 2, nan=1)

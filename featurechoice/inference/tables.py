@@ -87,12 +87,12 @@ def feature_table(problem: Problem, estimate: Estimate, uncertainty: Uncertainty
     )
     if problem.ratings is None:
         return table
-    follow, against = ratings.agreement(problem.ratings, problem.signs, problem.graph)
+    sources = (problem.ratings, problem.signs, problem.graph)
     explained = coefficients[-1] ** 2
     return table.assign(
-        rating_agreement=follow / np.where(follow + against, follow + against, np.nan),
+        rating_agreement=ratings.agreement(*sources),
         rating_weight=np.where(estimate.free[-1], np.minimum(explained / table["spread"] ** 2, 1), np.nan),
-        citation_weight=problem.citation_trust,
+        citation_weight=np.nan if problem.options.winner_only else ratings.citation_trust(*sources),
     )
 
 

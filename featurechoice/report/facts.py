@@ -93,7 +93,7 @@ def agreement(run: Run) -> pd.DataFrame:
         {
             "Feature": table["feature"],
             "Winners that match the ratings": _percent(table["rating_agreement"]),
-            "Share of the score from ratings": _percent(table["rating_weight"]),
+            "Variance that the ratings explain": _percent(table["rating_weight"]),
             "Weight of the citations": _percent(table["citation_weight"]),
         }
     )
