@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from featurechoice.data import folder, items, verdicts
+from featurechoice.data import folder, items, tables, verdicts
 from featurechoice.data.items import read_items
 from featurechoice.data.ratings import read_ratings
 from featurechoice.data.rationales import read_rationales, write_rationales
@@ -79,6 +79,20 @@ def test_columns_can_be_named_and_ids_are_optional(saved):
     assert read_items(path, text_column="essay").to_numpy().tolist() == [["x", "One"], ["y", "Two"]]
     assert read_items(saved("text\nOne\n\nTwo\n"))["id"].tolist() == ["1", "2"]
     assert read_items(pd.DataFrame({"id": [1.0, 2.0], "age": [3, 4]}), require_text=False)["id"][1] == "2"
+
+
+def test_texts_in_memory_or_with_stray_characters(saved, tmp_path):
+    assert read_items(["a\0", "b"]).to_numpy().tolist() == [["1", "a"], ["2", "b"]]
+    assert read_items(pd.Series(["a"], pd.Index(["x"], name="id")))["id"].tolist() == ["x"]
+    assert read_items(saved(r'{"text": "\ud83d\ude00"}', "a.jsonl"))["text"].tolist() == ["\N{GRINNING FACE}"]
+    for line, message in [
+        (r'{"text": "cut \ud83d"}', "line 1: .* half"),
+        ('{"text": ["a"]}', "row 1, .* list"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            read_items(saved(line, "a.jsonl"))
+    with pytest.raises(InputError, match="a path or a DataFrame"):
+        read_verdicts({"first": []})
 
 
 def test_identical_texts_stay_and_are_named():
@@ -213,6 +227,7 @@ def test_negative_numbers_stay_numbers():
         (verdicts, "MAX_FEATURES", read_verdicts, "first,second,a,b,c\nx,y,1,1,1\n"),
         (verdicts, "MAX_ITEMS", read_verdicts, "first,second,a\nx,y,1\ny,z,1\n"),
         (verdicts, "MAX_COMPARISONS", read_verdicts, "first,second,a\n" + "x,y,1\n" * 3),
+        (tables, "MAX_COLUMNS", read_items, "text,a,b\nx,1,2\n"),
         (folder, "MAX_FILE_BYTES", read_items, "text\na\n"),
     ],
 )

@@ -207,7 +207,13 @@ def _past_path(path: PathLike) -> Path:
 def _read_past(source: Source) -> dict[str, Meaning]:
     if isinstance(source, pd.DataFrame) or not _past_path(source).exists():
         return {}
-    return read_json(_past_path(source))
+    past = read_json(_past_path(source))
+    try:
+        return {name: Meaning(description=m["description"], phrases=m["phrases"]) for name, m in past.items()}
+    except (AttributeError, KeyError, TypeError):
+        raise InputError(
+            f"{_past_path(source)} is damaged. Delete it; renamed features lose their ratings."
+        ) from None
 
 
 def _described(codebook: Codebook, cells: Iterable[tuple[str, str]]) -> Codebook:

@@ -27,9 +27,11 @@ def read_items(
     """Items as `id`, `text`, then the other columns, which are numeric where they hold numbers.
 
     Without an id column the items are numbered from 1. With `require_text=False` the table may hold only ids
-    and covariates, and the result then has no `text` column.
+    and covariates, and the result then has no `text` column. A list or a Series is taken for the texts.
     """
-    if not isinstance(source, pd.DataFrame) and Path(source).is_dir():
+    if isinstance(source, list | tuple | pd.Series):
+        source = pd.DataFrame({"text": source})
+    if isinstance(source, str | Path) and Path(source).is_dir():
         return _from_folder(Path(source))
     id_name, text_name = id_column or "id", text_column or "text"
     required = [id_name] if id_column or not (require_text or text_column) else []
@@ -57,7 +59,7 @@ def read_items(
 
 def clean_texts(cells: pd.Series) -> pd.Series:
     """Texts in the one form that is judged, so that saving a file another way changes no request."""
-    return as_text(cells).str.replace(r"\r\n?", "\n", regex=True).str.strip()
+    return as_text(cells).str.replace("\0", "").str.replace(r"\r\n?", "\n", regex=True).str.strip()
 
 
 def _check_count(count: int, source: str) -> None:
@@ -67,12 +69,14 @@ def _check_count(count: int, source: str) -> None:
 
 
 def _texts(table: pd.DataFrame, column: str, required: bool) -> pd.Series:
-    texts = as_text(table[column])
+    nested = [isinstance(cell, list | dict) for cell in table[column]]
+    refuse_rows(table, nested, column, "is a list or an object. Join it into one text.")
+    texts = clean_texts(table[column])
     too_long = f"is past the limit of {MAX_TEXT_CHARACTERS:,} characters. Shorten or split the text."
     refuse_rows(table, texts.str.len() > MAX_TEXT_CHARACTERS, column, too_long)
     if required:
         refuse_rows(table, is_blank(texts), column, "cannot be judged. Fill it in or remove the row.")
-    return clean_texts(texts)
+    return texts
 
 
 def _from_folder(folder: Path) -> pd.DataFrame:
@@ -95,7 +99,7 @@ def _from_folder(folder: Path) -> pd.DataFrame:
         check_limit(len(text), MAX_TEXT_CHARACTERS, f"Characters in {path}", "Shorten or split the text.")
         if not text:
             raise InputError(f"{path} is empty, so it cannot be judged. Fill it in or remove it.")
-    items = pd.DataFrame({"id": list(texts), "text": list(texts.values())})
+    items = pd.DataFrame({"id": list(texts), "text": clean_texts(pd.Series(list(texts.values())))})
     _warn_of_twins(items)
     return items
 

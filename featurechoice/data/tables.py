@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
@@ -14,7 +15,7 @@ import pandas as pd
 
 from featurechoice.data.cells import as_text, fold_case, is_blank
 from featurechoice.data.folder import PathLike, read_text, reading, replacing
-from featurechoice.data.limits import MAX_COMPARISONS, check_limit
+from featurechoice.data.limits import MAX_COLUMNS, MAX_COMPARISONS, check_limit
 from featurechoice.errors import InputError
 
 Source: TypeAlias = PathLike | pd.DataFrame
@@ -38,6 +39,8 @@ def read_table(
     """
     if isinstance(source, pd.DataFrame):
         name, frame = what, _from_frame(source, required)
+    elif not isinstance(source, str | os.PathLike):
+        raise InputError(f"Give {what} as a path or a DataFrame, not as a {type(source).__name__}.")
     else:
         name, frame = str(source), _from_file(Path(source), required)
     notes = {"source": name, "separator": frame.attrs.get("separator")}
@@ -77,6 +80,10 @@ def json_records(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
                 f"{path}, line {number + error.lineno - 1}: not valid JSON ({error.msg}). "
                 "Each line must hold one whole JSON object."
             ) from None
+        if "\\ud" in line.lower() and re.search("[\ud800-\udfff]", json.dumps(value, ensure_ascii=False)):
+            raise InputError(
+                f"{path}, line {number}: a text holds half of a \\u pair, as a cut emoji does. Remove it."
+            )
         for row, record in enumerate(value, 1) if whole else [(number, value)]:
             if not isinstance(record, dict):
                 raise InputError(f"{path}, row {row}: expected a JSON object, found {record!r:.40}.")
@@ -87,6 +94,7 @@ def _inert(frame: pd.DataFrame) -> pd.DataFrame:
     """Put an apostrophe before text that a spreadsheet would run. `read_table` takes it off again."""
 
     def escape(cells: pd.Series) -> pd.Series:
+        cells = cells.str.replace("\0", "")
         risky = cells.str.match(_FORMULA) & ~cells.str.fullmatch(_NEGATIVE_NUMBER)
         return cells.mask(risky, "'" + cells)
 
@@ -155,7 +163,7 @@ def _under_header(grid: pd.DataFrame, header: int) -> pd.DataFrame:
 
 def _from_delimited(path: Path, required: Sequence[str]) -> pd.DataFrame:
     with path.open(encoding="utf-8-sig", newline="") as file:
-        start = file.read(_PEEK_CHARACTERS)
+        start = file.readline() + file.read(_PEEK_CHARACTERS)
     if not start.strip():
         raise InputError(f"{path} is empty.")
     if b"\0" in path.read_bytes():  # The parser would end the cell there without a word.
@@ -168,10 +176,12 @@ def _from_delimited(path: Path, required: Sequence[str]) -> pd.DataFrame:
         header = found if found is not None else _header_row(rows, ()) or 0
         layouts.append(((found is not None, len(rows[header])), separator, header, rows))
     _, separator, header, rows = max(layouts, key=lambda layout: layout[0])
+    width = max(map(len, rows))
+    check_limit(width, MAX_COLUMNS, f"Columns in {path}", "Remove some.")
     grid = pd.read_csv(
         path,
         sep=separator,
-        names=range(max(map(len, rows))),
+        names=range(width),
         index_col=False,
         dtype="category",  # A verdict table repeats a few values millions of times.
         encoding="utf-8-sig",
