@@ -107,9 +107,8 @@ def with_evalica(verdicts: pd.DataFrame) -> Answer:
         # It has no prior, and one unbeaten item flattens every score: each item also ties with a phantom.
         ids = sorted({*winners, *losers})
         outcomes = [evalica.Winner.X] * len(winners) + [evalica.Winner.Draw] * len(ids)
-        return np.log(
-            evalica.bradley_terry([*winners, *ids], [*losers, *[""] * len(ids)], outcomes).scores[ids]
-        )
+        found = evalica.bradley_terry([*winners, *ids], [*losers, *[""] * len(ids)], outcomes)
+        return np.log(found.scores[ids])
 
     return _by_feature(verdicts, fit)
 
