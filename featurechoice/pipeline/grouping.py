@@ -48,7 +48,7 @@ def grow_codebook(
 def weigh_candidates(
     ledger: Ledger, panel: Panel, counts: Mapping[str, int], *, calls: int, step: str
 ) -> None:
-    """Group what one round of the second look named. A phrase that was turned down before gets a new hearing."""
+    """Group what one round of the second look named. A phrase turned down before gets a new hearing."""
     before, placed = current_codebook(ledger), set(ledger.get("placed", []))
     codebook = before
     if not ledger.get(step) and not ledger.edited(CODEBOOK):

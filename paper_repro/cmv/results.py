@@ -4,22 +4,19 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-import featurechoice as fc
 from paper_repro.asking import about_tokens
 from paper_repro.cmv import predict
-from paper_repro.cmv.collect import ANCHORS, COMPARED
+from paper_repro.cmv.collect import ANCHORS, COMPARED, MIN_RELIABILITY
 from paper_repro.cmv.corpus import split
 from paper_repro.cmv.outright import POST_CHARACTERS
 from paper_repro.page import Page, interval
 from paper_repro.recording import Recording
-from paper_repro.runs import replay
+from paper_repro.runs import CODEBOOK, RATIONALES
 
-RATED, RELIABLE, LENGTH = "Discovered features, rated", "Reliable features, rated", "Word count"
-ANCHORED = "Discovered features, anchored"
+RATED, ANCHORED, LENGTH = "Reliable features, rated", "Reliable features, anchored", "Word count"
 REPORTED = {
-    RATED: 62.6,
-    RELIABLE: 62.1,
-    ANCHORED: 61.4,
+    RATED: 62.1,
+    ANCHORED: 61.5,
     LENGTH: 59.3,
     "Embeddings": 61.6,
     "Asking the LLM outright": 56.9,
@@ -30,15 +27,8 @@ def build(page: Page, recording: Recording) -> None:
     pairs = recording.read("pairs.csv", "pair")
     training, heldout = split(pairs)
     words, ratings = recording.read("words.csv", "id").words, recording.read("ratings.csv", "id")
-    run = replay(recording / "discover")
-    screened = fc.fit(run.verdicts, preset="paper", ridge=1, max_kappa=50).scores.columns
-    reliable = ratings.columns.intersection(screened, sort=False)
-    inputs = {
-        RATED: ratings,
-        RELIABLE: ratings[reliable],
-        "Discovered features and word count": ratings.assign(log_words=np.log(words)),
-    }
-    inputs = {name: predict.standardise(values, training) for name, values in inputs.items() if values.size}
+    inputs = {RATED: ratings, "The same, with word count": ratings.assign(log_words=np.log(words))}
+    inputs = {name: predict.standardise(values, training) for name, values in inputs.items()}
     weights = {name: predict.feature_weights(values, training) for name, values in inputs.items()}
     margins = pd.DataFrame({name: predict.gaps(inputs[name], heldout) @ weights[name] for name in inputs})
     margins = margins.join(_baselines(recording, words, heldout))
@@ -50,24 +40,32 @@ def build(page: Page, recording: Recording) -> None:
         "tie counts as half right. The corpus is public, so the model may have seen it, labels included.",
     )
     page.table(_accuracies(margins, heldout, LENGTH), 1)
+    found = (recording / "discover").read(CODEBOOK).feature.nunique()
+    comparisons = len((recording / "discover").read_records(RATIONALES))
     page.bullets(
         "How the settings differ:",
-        f"Features come from {len(run.verdicts)} comparisons of {COMPARED} training replies (the paper: "
-        f"6,000 of 300). Of {len(run.features)} found, the default screen kept {ratings.shape[1]}, which "
-        f"were rated (the paper: 29). {len(reliable)} of those pass the paper's screen at ridge 1 and kappa "
-        "≤ 50 (the paper: 16).",
+        f"Features come from {comparisons} comparisons of {COMPARED} training replies (the paper: 6,000 of "
+        f"300). Of the {found} found (the paper: 29), the {ratings.shape[1]} with a reliability of at least "
+        f"{MIN_RELIABILITY} were rated (the paper: 16, by kappa and rho).",
         "Posts and root replies are cut at their first edit. The rater sees one reply and the post's "
         "title, in shuffled order, and the two replies of a pair go to separate sets of requests.",
         "Embeddings are local MiniLM vectors (the paper: a large hosted model). Bag of words is TF-IDF.",
         f"Asked outright, the model sees the title, up to {POST_CHARACTERS:,} characters of the post, and "
         "both replies in random order.",
-        "Not repeated: the paper's embeddings on 3,411 pairs (64.9), Tan et al.'s features (63.8), and "
-        "features named without seeing data (61.3).",
+        "Not repeated: the paper's rows for all 29 features (62.6 rated, 61.4 anchored), embeddings on "
+        "3,411 pairs (64.9), Tan et al.'s features (63.8), and features named without seeing data (61.3).",
     )
     if recording.has("anchored.csv"):
         _add_anchored(page, recording.read("anchored.csv", "id"), ratings, weights[RATED], margins, heldout)
 
-    rates = predict.win_rates(ratings, words, heldout).sort_values("controlled", ascending=False)
+    _add_win_rates(page, predict.win_rates(ratings, words, heldout), weights[RATED])
+    usage = recording.read("usage.csv", "stage")
+    page.section("Calls and tokens", f"{about_tokens(usage)} The stage 'discover' includes the anchors.")
+    page.table(usage.drop(columns="estimated"))
+
+
+def _add_win_rates(page: Page, rates: pd.DataFrame, weights: pd.Series) -> None:
+    rates = rates.sort_values("controlled", ascending=False)
     page.section(
         "Each feature's win rate",
         "How often the reply rated higher on a feature wins, in the held-out pairs that differ on it. The "
@@ -79,12 +77,9 @@ def build(page: Page, recording: Recording) -> None:
         heading: [interval(*row) for row in 100 * rates[[kind, f"{kind}_lower", f"{kind}_upper"]].to_numpy()]
         for kind, heading in {"raw": "Raw %", "controlled": "At equal length %"}.items()
     }
-    table = pd.DataFrame({"Pairs": rates.pairs, **cells}).assign(Weight=weights[RATED])
+    table = pd.DataFrame({"Pairs": rates.pairs, **cells}).assign(Weight=weights)
     page.table(table.rename_axis("Feature"), 2)
     page.figure(_plot(rates), "win_rates", "Win rates, raw and at equal length")
-    usage = recording.read("usage.csv", "stage")
-    page.section("Calls and tokens", f"{about_tokens(usage)} The stage 'discover' includes the anchors.")
-    page.table(usage.drop(columns="estimated"))
 
 
 def _baselines(recording: Recording, words: pd.Series, heldout: pd.DataFrame) -> pd.DataFrame:
