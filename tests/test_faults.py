@@ -87,23 +87,23 @@ def test_a_refused_comparison_is_missing_and_not_uncited(clean, tmp_path):
     assert run.summary["failed_calls"] == {"compare": 1}
 
 
+# A shell makes its background jobs ignore Ctrl-C, and their children inherit that.
+AT_A_TERMINAL = """
+import runpy, signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+runpy.run_module("featurechoice", run_name="__main__")
+"""
+
+
 def test_killed_and_interrupted_runs_finish_with_the_same_files(clean, tmp_path, monkeypatch):
     out, concurrency = tmp_path / "run", 4
     ITEMS.to_csv(tmp_path / "items.csv", index=False)
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     budget = {"budget": 50, "price": PRICE}
     with Loopback(answer) as server:
-        command = [sys.executable, "-m", "featurechoice", "discover", tmp_path / "items.csv", "--out", out]
-        command += [
-            "--model",
-            MODEL,
-            "--api-base",
-            server.url,
-            "--budget=50",
-            "--price=1,4",
-            "--no-calibrate",
-        ]
-        command += ["--degree=6", "--looks=1", "--ridge=1", f"--concurrency={concurrency}"]
+        command = [sys.executable, "-c", AT_A_TERMINAL, "discover", tmp_path / "items.csv", "--out", out]
+        command += ["--model", MODEL, "--api-base", server.url, "--budget=50", "--price=1,4"]
+        command += ["--no-calibrate", "--degree=6", "--looks=1", "--ridge=1", f"--concurrency={concurrency}"]
 
         def hold_from(name, nth):
             """Keep the stage's calls waiting from the nth on. Returns the events 'reached' and 'go on'."""

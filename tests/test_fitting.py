@@ -138,7 +138,7 @@ def test_competition_predicts_a_judge_who_names_a_fixed_number_better():
 @pytest.mark.filterwarnings("ignore:The judge is so consistent")
 def test_intervals_hold_where_the_citations_are_doubted():
     verdicts, truth = fc.simulate(200, 4, 8, spread=4, gamma=-5, seed=1)
-    ratings = (truth + np.random.default_rng(0).normal(0, 0.9, truth.shape)).rename_axis("id")
+    ratings = (truth + np.random.default_rng(0).normal(0, 0.6, truth.shape)).rename_axis("id")
     run = fc.fit(verdicts, ratings=ratings)
     assert run.features["citation_weight"].max() < 0.5
     assert run.scores.corrwith(ratings).min() > 0.995

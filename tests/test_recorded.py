@@ -1,7 +1,6 @@
 """The commands on recorded answers: a model's on the letters, and people's on arguments."""
 
 import socket
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -17,7 +16,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::featurechoice.errors.FeatureCho
 
 
 @pytest.mark.parametrize(("method", "dials", "statistical"), [("pairwise", 15, 0.87), ("fused", 16, 0.97)])
-def test_the_demo_recovers_the_dials_without_a_network(tmp_path, capsys, monkeypatch, method, dials, statistical):
+def test_the_demo_recovers_the_dials_without_a_network(
+    tmp_path, capsys, monkeypatch, method, dials, statistical
+):
     monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("the demo used the network"))
     with pytest.raises(SystemExit, match="0"):
         main(["demo", "--out", str(tmp_path), "--method", method, "--no-calibrate"])

@@ -13,7 +13,7 @@ from paper_repro.cmv import predict
 from paper_repro.cmv.corpus import Corpus, halves, read_corpus, reply_ids, split
 from paper_repro.cmv.outright import ask_outright
 from paper_repro.recording import Recording
-from paper_repro.runs import keep_run, replay
+from paper_repro.runs import CODEBOOK, RATIONALES, keep_run, replay
 
 COMPARED, DEGREE = 100, 12
 MIN_RELIABILITY = 0.8
@@ -52,7 +52,7 @@ def _discover_then_score(asker: Asker, recording: Recording, corpus: Corpus) -> 
     together(
         [
             partial(recording.keep, "ratings.csv", partial(_rate, asker, recording, corpus, compared)),
-            partial(recording.keep, "anchored.csv", partial(_anchor, asker, folder, corpus)),
+            partial(recording.keep, "anchored.csv", partial(_anchor, asker, recording, corpus, items)),
         ]
     )
 
@@ -73,7 +73,14 @@ def _rate(asker: Asker, recording: Recording, corpus: Corpus, compared: pd.Serie
     return pd.concat(together(steps)).sort_index().reset_index()
 
 
-def _anchor(asker: Asker, run: Path, corpus: Corpus) -> pd.DataFrame:
+def _anchor(asker: Asker, recording: Recording, corpus: Corpus, compared: pd.DataFrame) -> pd.DataFrame:
+    """The anchors come from the recorded discovery, so its own run folder is not needed."""
+    found, run = recording / "discover", asker.folder / "anchors"
+    options = {"context": CONTEXT, "min_reliability": MIN_RELIABILITY, "calibrate": False, **asker.options}
+    if not (run / "scores.csv").exists():
+        fc.analyze(
+            found.read_records(RATIONALES), codebook=found.read(CODEBOOK), items=compared, out=run, **options
+        )
     one, other = halves(split(corpus.pairs)[1].sample(ANCHORED_PAIRS, random_state=3))
     items = corpus.items(one.append(other)).rename("text").reset_index()
     scores = fc.score(run, items, method="anchors", anchors=ANCHORS, **asker.options)
