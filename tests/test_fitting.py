@@ -138,11 +138,21 @@ def test_competition_predicts_a_judge_who_names_a_fixed_number_better():
 @pytest.mark.filterwarnings("ignore:The judge is so consistent")
 def test_intervals_hold_where_the_citations_are_doubted():
     verdicts, truth = fc.simulate(200, 4, 8, spread=4, gamma=-5, seed=1)
-    ratings = (truth + np.random.default_rng(0).normal(0, 0.6, truth.shape)).rename_axis("id")
+    ratings = (truth + np.random.default_rng(0).normal(0, 0.9, truth.shape)).rename_axis("id")
     run = fc.fit(verdicts, ratings=ratings)
-    assert run.features["citation_weight"].max() < 0.5
-    assert run.scores.corrwith(ratings).min() > 0.995
-    assert covered(run, truth) > 0.9
+    doubted = run.features.query("citation_weight < 0.5")["feature"]
+    assert len(doubted) >= 2
+    assert run.scores[doubted].corrwith(ratings[doubted]).min() > 0.995
+    rows = run.intervals[run.intervals["feature"].isin(doubted)]
+    true = truth.stack()[zip(rows["item"], rows["feature"], strict=True)].to_numpy()
+    assert ((rows["lower"] <= true) & (true <= rows["upper"])).mean() > 0.9
+
+
+def test_a_ridge_that_shrinks_well_measured_scores_is_warned_of():
+    verdicts, truth = fc.simulate(200, 4, 40, spread=2, gamma=-2)
+    with pytest.warns(fc.IntervalWarning, match="fixed ridge of 1"):
+        assert covered(fc.fit(verdicts, ridge=1), truth) < 0.9
+    assert covered(fc.fit(verdicts, ridge=0.25), truth) > 0.92
 
 
 def test_ratings_count_as_far_as_the_comparisons_bear_them_out():

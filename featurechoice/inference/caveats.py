@@ -15,6 +15,7 @@ from featurechoice.inference.problem import Problem
 _SOLVER_ERROR = 0.05
 _WIDE_SPREAD = 4.0
 _FEW_ITEMS = 30
+_SQUARED_BIAS = 0.1  # in error variances; low, because gamma follows the scores and adds to it
 _USE_NUTS = "Check them with backend nuts."
 
 
@@ -101,10 +102,13 @@ def about_intervals(problem: Problem, estimate: Estimate, uncertainty: Uncertain
         return
     shrinkage = (curvature.precision * uncertainty.own_variance).mean(axis=0)
     sparse_data = np.quantile(curvature.diagonal - curvature.precision, 0.1, axis=0) < 5
-    matched = np.abs(np.log(np.maximum(ridge * variance, 1e-9) / np.maximum(1 - shrinkage, 1e-9))) < 0.3
-    if len(doubtful := problem.features[sparse_data & (problem.options.sandwich | ~matched)]):
+    # The scores' variance over the one that the ridge assumes.
+    misfit = np.maximum(ridge * variance, 1e-9) / np.maximum(1 - shrinkage, 1e-9)
+    unsupported = sparse_data & (problem.options.sandwich | (np.abs(np.log(misfit)) >= 0.3))
+    squeezed = shrinkage * (misfit - 1) > _SQUARED_BIAS
+    if len(doubtful := problem.features[unsupported | squeezed]):
         yield IntervalWarning(
-            f"With a fixed ridge of {ridge:g} and this few citations per item, the intervals of "
+            f"With a fixed ridge of {ridge:g} on these comparisons, the intervals of "
             f"{listed(doubtful)} may cover much less than 95%. Use ridge auto with Laplace errors, "
             "or backend nuts."
         )
