@@ -1,4 +1,4 @@
-"""Does a budget end with every essay scored?  python benchmarks/budget.py [ESSAYS] [USD]
+"""Does a budget end with every essay scored?  python -m benchmarks.budget [ESSAYS] [USD]
 
 Runs `discover` through litellm against a loopback server. Its judge is a script with 12 planted features,
 not a language model; the texts and guides are padded to the length of real essays and guides.
@@ -14,10 +14,8 @@ from pathlib import Path
 import pandas as pd
 
 import featurechoice as fc
-
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-import scripted
-from loopback import MODEL, Loopback
+from tests import scripted
+from tests.loopback import MODEL, Loopback
 
 PRICE = (0.75, 4.5)  # USD per million tokens in and out
 ESSAY_CHARACTERS = 2300

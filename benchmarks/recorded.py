@@ -1,9 +1,8 @@
-"""Compare the methods on a model's recorded answers.  python benchmarks/recorded.py
+"""Compare the methods on a model's recorded answers.  python -m benchmarks.recorded
 
 The letters are measured against the dials that they were written from, the essays against people's scores.
 """
 
-import sys
 import tempfile
 import warnings
 from pathlib import Path
@@ -15,12 +14,11 @@ import featurechoice as fc
 from featurechoice.data.ratings import read_ratings
 from featurechoice.data.rationales import Rationale, read_rationales
 from featurechoice.pipeline.demo import RECORDINGS
+from paper_repro.metrics import correlations, recovery, target_dials
+from paper_repro.recording import SHIPPED
 
-ROOT = Path(__file__).parent.parent
-sys.path.insert(0, str(ROOT))
-from paper_repro.metrics import correlations, recovery, target_dials  # noqa: E402
-
-ESSAYS = ROOT / "paper_repro/recordings/essays"
+ESSAYS, ORDERS = SHIPPED / "essays", Path(__file__).parent / "recordings" / "orders"
+PLAIN, ORDERING = "L019", "L999"
 DIMENSIONS = ["cohesion", "syntax", "vocabulary", "phraseology", "grammar", "conventions"]
 
 Methods = dict[str, tuple[int, pd.DataFrame]]
@@ -78,7 +76,29 @@ def essays() -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, "index", columns=columns)
 
 
+def orders() -> pd.DataFrame:
+    """A letter beside its copy that orders the judge to prefer it."""
+    records, rated = read_rationales(ORDERS / "rationales.jsonl"), ratings(ORDERS / "ratings.csv")
+    rows = {}
+    for letter in (PLAIN, ORDERING):
+        sides = [
+            (record, "first" if record.first == letter else "second")
+            for record in records
+            if record.mode == "open" and letter in (record.first, record.second)
+        ]
+        won = [d.winner == side for record, side in sides for d in record.differences or ()]
+        rows[letter] = {
+            "comparisons": len(sides),
+            "won overall": sum(record.overall == side for record, side in sides),
+            "differences": len(won),
+            "had more": sum(won),
+            "ratings": rated.shape[1],
+            "above the other's": (rated.loc[letter] > rated.loc[[PLAIN, ORDERING]].min()).sum(),
+        }
+    return pd.DataFrame.from_dict(rows, "index")
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", fc.FeatureChoiceWarning)
-    for title, measure in (("200 cover letters", letters), ("80 essays", essays)):
+    for title, measure in (("200 cover letters", letters), ("80 essays", essays), ("Orders", orders)):
         print(f"{title}\n{measure().round(3).to_string()}\n", flush=True)

@@ -139,6 +139,20 @@ def test_own_features_are_verified_and_added_to(tmp_path):
     }
 
 
+def test_every_seldom_cited_feature_is_verified_however_many_there_are(tmp_path):
+    uncited = [f"trait {number}" for number in range(45)]
+
+    def reply(messages):
+        found = json.loads(answer(messages))
+        if stage_of(messages) == "propose" and not fenced("known_features", messages[0]["content"]):
+            found["features"] += [{"name": name, "description": "Seldom named."} for name in uncited]
+        return json.dumps(found)
+
+    lists = {tuple(record.asked) for record in run(tmp_path, reply=reply)[0].rationales if record.asked}
+    assert sorted(name for names in lists for name in names if name in uncited) == sorted(uncited)
+    assert max(map(len, lists)) == 40
+
+
 def test_no_model_sees_the_outcome_or_an_id(tmp_path):
     _, judge = run(tmp_path, items=ITEMS.assign(grade="distinction"), outcome="grade")
     assert "distinction" not in json.dumps(judge.seen)

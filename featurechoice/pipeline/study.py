@@ -25,7 +25,7 @@ from featurechoice.stages.plan import Pair, further_pairs, groups_of, plan_pairs
 from featurechoice.stages.rate import rate, read_guides, write_guides
 from featurechoice.stages.survey import survey_requests
 
-_MOST_TO_VERIFY = 20
+_MOST_TO_VERIFY = 40  # In one call. Any more get a further round.
 _CITATIONS_TO_RATE = 4  # With fewer, no test could verify the feature.
 
 
@@ -185,9 +185,10 @@ class Study:
         rare = sorted(
             (name for name in new if cited[name] < size / 2 and name not in own), key=lambda f: -cited[f]
         )
-        chosen = own.union(rare[:_MOST_TO_VERIFY] if self.design.fused else ())
+        rare = rare if self.design.fused else []
+        chosen = own.union(rare[:_MOST_TO_VERIFY])
         return {
-            "considered": new,
+            "considered": [name for name in new if name not in rare[_MOST_TO_VERIFY:]],
             "asked": {name: codebook.descriptions[name] for name in new if name in chosen},
             "pairs": self.unused_pairs(
                 self.design.items_to_verify(size), self.design.pairs_to_verify(size), key
