@@ -60,7 +60,8 @@ def build(page: Page, recording: Recording) -> None:
 
     _add_win_rates(page, predict.win_rates(ratings, words, heldout), weights[RATED])
     usage = recording.read("usage.csv", "stage")
-    page.section("Calls and tokens", f"{about_tokens(usage)} The stage 'discover' includes the anchors.")
+    unrecorded = "" if "discover" in usage.index else " Those of discovery were not recorded."
+    page.section("Calls and tokens", about_tokens(usage) + unrecorded)
     page.table(usage.drop(columns="estimated"))
 
 
