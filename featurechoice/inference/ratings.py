@@ -6,9 +6,8 @@ import pandas as pd
 from featurechoice.inference.graph import Graph
 
 # Citations count in full from these shares of cited winners that the ratings contradict, or call equal. A
-# consistent simulated judge reaches them when noise, or rounding, leaves the ratings about as accurate as
-# comparisons alone (r a little over 0.9).
-_CONTRADICTED, _TIED = 0.02, 0.1
+# consistent simulated judge reaches them when noise, or rounding, leaves the ratings at about r = 0.9.
+_CONTRADICTED, _TIED = 0.02, 0.15
 
 
 def standardised(ratings: pd.DataFrame, ids: pd.Index, features: pd.Index, graph: Graph) -> np.ndarray:
@@ -40,5 +39,6 @@ def citation_trust(ratings: np.ndarray, verdict: np.ndarray, graph: Graph) -> np
     little. The more often the winners contradict the ratings, the more there is to learn from them.
     """
     higher, equal, lower = _shares(ratings, verdict, graph)
-    shortfall = np.minimum(higher, lower) / _CONTRADICTED + equal / _TIED
+    slip = 1 / np.maximum(np.count_nonzero(verdict, axis=0), 1)  # One contradiction may be the judge's own.
+    shortfall = np.maximum((np.minimum(higher, lower) - slip) / _CONTRADICTED, equal / _TIED)
     return np.nan_to_num(np.minimum(shortfall, 1) ** 2, nan=1)
