@@ -3,6 +3,7 @@
 The workers are threads, not coroutines, so a notebook's running event loop is no obstacle.
 """
 
+import gc
 import threading
 import time
 from collections import deque
@@ -20,6 +21,7 @@ from featurechoice.llm.job import ENOUGH_FAILURES, Job
 from featurechoice.llm.ticket import Ticket
 
 _REMEMBERED = 200  # Recent outcomes, so that an outage late in a long run is noticed too.
+_STAGGER = 0.015  # Seconds between workers' starts: answers that arrive together queue for the CPU.
 
 
 class Caller:
@@ -48,10 +50,13 @@ class Caller:
 
         with self._progress() as progress:
             try:
+                gc.freeze()  # A full collection over litellm's objects would stall every worker.
                 for _ in range(min(job.settings.concurrency, len(self._queue))):
                     with self._lock:
                         threading.Thread(target=self._work, daemon=True).start()
                         self._workers += 1
+                    if not self._queue or self._stop.wait(_STAGGER):
+                        break
                 self._watch(progress)
             except KeyboardInterrupt:
                 self._stop.set()
@@ -62,6 +67,7 @@ class Caller:
                 with self._lock:
                     self._stop.set()
                     self._abandoned = True
+                gc.unfreeze()
 
         if self._error:
             raise self._error
