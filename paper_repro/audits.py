@@ -44,7 +44,8 @@ def build(page: Page, recordings: Recording) -> None:
     }
     page.section(
         "Side by side",
-        "Effects are in log odds, with 95% intervals. Held-out accuracy is over five folds of pairs, "
+        "Effects are in log odds, with 95% intervals. They grow with a judge's consistency, so compare "
+        "judges by the share of first items chosen. Held-out accuracy is over five folds of pairs, "
         "without ties. The paper audits four judges on essays, predicts 91 to 95% of their choices, and "
         "finds position effects from -2.0 to +2.6.",
     )

@@ -38,8 +38,9 @@ def build(page: Page, recording: Recording) -> None:
     page.section(
         "Paired bootstrap",
         f"95% intervals from {tables.RESAMPLES} resamples of the letters. Scores are held fixed, so the "
-        "intervals do not cover asking the model again. Resampling adds noise to correlations near zero, "
-        "which lifts each method's interval for leakage above its estimate; read the differences instead.",
+        "intervals do not cover asking the model again. The dials are near-orthogonal by design and a "
+        "resample of them is not, so correlations near zero grow. That raises leakage and shrinks the "
+        "differences in it, and an interval can lie beside its estimate.",
     )
     tables.add_bootstrap(page, rows, dials, cosines)
     page.section("Features by dials", "Absolute correlation of each feature's scores with each dial.")
