@@ -1,5 +1,6 @@
 import asyncio
 import threading
+import time
 from dataclasses import replace
 
 import pytest
@@ -139,3 +140,20 @@ def test_calls_run_side_by_side_inside_a_running_event_loop(tmp_path, capfd):
     assert out == ""
     assert "[bold]stage" in err
     assert "110/110" in err
+
+
+def test_ctrl_c_while_a_worker_starts_keeps_its_answer(tmp_path, monkeypatch):
+    arrived, start = threading.Event(), threading.Thread.start
+
+    def interrupted(thread):
+        start(thread)
+        if threading.current_thread() is threading.main_thread():
+            assert arrived.wait(60)
+            raise KeyboardInterrupt
+
+    with Loopback(lambda messages: (arrived.set(), time.sleep(0.2), double(messages))[2]) as server:
+        with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+            patched.setattr(threading.Thread, "start", interrupted)
+            door(tmp_path, server).ask("double", [request(2)])
+        assert values(door(tmp_path, server).ask("double", [request(2)])) == [4]
+    assert len(server.calls) == 1

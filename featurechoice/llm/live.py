@@ -7,6 +7,7 @@ import gc
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
@@ -35,7 +36,7 @@ class Caller:
         self._error: BaseException | None = None
         self._abandoned = self._failing = False
         self._spendable = job.spendable()
-        self._workers = self._in_flight = self._answered = 0
+        self._finished = self._in_flight = self._answered = 0
         self._cost: float | None = 0.0
         self._recent: deque[bool] = deque(maxlen=_REMEMBERED)
         self._last_failure = ""
@@ -51,17 +52,14 @@ class Caller:
         with self._progress() as progress:
             try:
                 gc.freeze()  # A full collection over litellm's objects would stall every worker.
-                for _ in range(min(job.settings.concurrency, len(self._queue))):
-                    with self._lock:
-                        threading.Thread(target=self._work, daemon=True).start()
-                        self._workers += 1
-                    if not self._queue or self._stop.wait(_STAGGER):
-                        break
-                self._watch(progress)
+                started = self._start_workers()
+                self._watch(progress, lambda: self._finished == started)
             except KeyboardInterrupt:
-                self._stop.set()
+                with self._lock:
+                    self._stop.set()
                 progress.console.print("Storing the calls in flight. Press Ctrl-C again to give them up.")
-                self._watch(progress)
+                # Ctrl-C may have fallen between a worker's start and its count, so wait on the calls.
+                self._watch(progress, lambda: not self._in_flight)
                 raise
             finally:
                 with self._lock:
@@ -74,6 +72,16 @@ class Caller:
         # A small stage ends before it has failed often enough to be stopped.
         if self._failing or 2 * len(job.waiting()) > len(job.tickets):
             raise job.mostly_failing(sum(self._recent), len(self._recent), self._last_failure)
+
+    def _start_workers(self) -> int:
+        started = 0
+        for _ in range(min(self._job.settings.concurrency, len(self._queue))):
+            threading.Thread(target=self._work, daemon=True).start()
+            started += 1
+            if not self._queue or self._stop.is_set():
+                break
+            time.sleep(_STAGGER)
+        return started
 
     def _progress(self) -> Progress:
         progress = Progress(
@@ -93,10 +101,10 @@ class Caller:
         )
         return progress
 
-    def _watch(self, progress: Progress) -> None:
+    def _watch(self, progress: Progress, until: Callable[[], bool]) -> None:
         # Polled, because Ctrl-C inside Thread.join can mark a running thread as finished.
         while True:
-            done = self._workers <= 0
+            done = until()
             cost = f"${self._cost:.2f}" if self._cost else ""
             progress.update(self._bar, completed=self._before + self._answered, cost=cost)
             if done:
@@ -111,7 +119,7 @@ class Caller:
             self._halt(error)
         finally:
             with self._lock:
-                self._workers -= 1
+                self._finished += 1
 
     def _next(self) -> Ticket | None:
         with self._lock:
