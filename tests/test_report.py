@@ -1,6 +1,7 @@
 """The page in a real browser, and the plots."""
 
 import io
+import re
 import shutil
 
 import numpy as np
@@ -145,3 +146,46 @@ def test_plots_are_figures_whatever_the_names_hold(run):
     )
     assert figures[0]._repr_png_().startswith(b"\x89PNG")
     assert "<img" not in run._repr_html_() + run.audit._repr_html_()
+
+
+@pytest.mark.filterwarnings("ignore::featurechoice.FeatureChoiceWarning")
+def test_the_evidence_says_which_text_it_describes_and_gives_the_rating(browser, tmp_path):
+    verdicts, truth = fc.simulate(20, 2, 10, spread=3, gamma=0)
+    ratings = pd.DataFrame({"id": truth.index, "clarity": truth.iloc[:, 0].round().to_numpy() + 20})
+    phrases = {"clarity": 1, "errors": -1}
+    records = [
+        {
+            "first": first,
+            "second": second,
+            "differences": [
+                {"feature": phrase, "winner": side, "evidence": first if side == "first" else second}
+                for (phrase, sign), cell in zip(phrases.items(), cells, strict=True)
+                if cell and (side := "first" if cell * sign > 0 else "second")
+            ],
+        }
+        for first, second, *cells in verdicts.itertuples(index=False)
+    ]
+    codebook = pd.DataFrame({"phrase": list(phrases), "feature": ["clarity", "accuracy"], "sign": [1, -1]})
+    run = fc.analyze(
+        records, codebook=codebook, ratings=ratings, out=tmp_path, keep_all=True, calibrate=False
+    )
+    page = browser.new_page()
+    page.goto((run.path / "report.html").as_uri())
+    # Each piece of evidence is the id of the text that it describes.
+    quotes = page.locator("article dd").all_text_contents()
+    found = [re.fullmatch(r"(\S+) has (\w+) than [^.:]+(?:\. On (\S+))?: (\S+)", quote) for quote in quotes]
+    assert [(match[2], bool(match[3])) for match in found[::2]] == [
+        ("more", False),
+        ("less", True),
+        ("more", True),
+        ("less", False),
+    ]
+    assert all(match[4] == (match[3] or match[1]) for match in found)
+    page.locator("article [data-item]").first.click()
+    lines = page.locator("dialog li:has(q)").all_text_contents()
+    assert lines and all(re.search(r"\. (\S+) has more of “\w+”: \1 ", line) for line in lines)
+    rating = ratings.set_index("id").loc[found[0][1], "clarity"]
+    assert page.locator("dialog li", has_text="Rated").all_text_contents() == [
+        f"Rated {rating:.0f} when read alone."
+    ]
+    page.close()

@@ -54,7 +54,8 @@ def _run(run: Any) -> list[str]:
     if run.rated is not None:
         lines.append(f"Another {run.rated['item'].nunique():,} items were scored from their ratings alone.")
     if run.summary.get("calls"):
-        lines.append(f"Calls: {run.summary['calls']:,}. Cost: {_dollars(run.summary.get('cost'))}.")
+        cost = _dollars(run.summary.get("cost"))
+        lines.append(f"Calls since this run began: {run.summary['calls']:,}. Their cost: {cost}.")
     return [*lines, f"Scores: {run.path / 'scores.csv'}", f"Report: {run.path / 'report.html'}"]
 
 

@@ -36,7 +36,8 @@ def read_items(
     id_name, text_name = id_column or "id", text_column or "text"
     required = [id_name] if id_column or not (require_text or text_column) else []
     required += [text_name] if require_text or text_column else []
-    table = read_table(source, required, [id_name, text_name], what="the items")
+    cure = "Name the right one with --text-column or --id-column (text_column= or id_column= in Python)."
+    table = read_table(source, required, [id_name, text_name], what="the items", cure=cure)
     _check_count(len(table), table.attrs["source"])
     columns = {}
     if id_name in table:

@@ -29,7 +29,12 @@ _NEGATIVE_NUMBER = r"-\d+(?:\.\d+)?"
 
 
 def read_table(
-    source: Source, required: Sequence[str] = (), optional: Sequence[str] = (), *, what: str = "the table"
+    source: Source,
+    required: Sequence[str] = (),
+    optional: Sequence[str] = (),
+    *,
+    what: str = "the table",
+    cure: str = "Rename the one that is meant.",
 ) -> pd.DataFrame:
     """Read a table without guessing types: every cell of a CSV or a sheet is text, and an empty one is "".
 
@@ -47,7 +52,7 @@ def read_table(
     frame = _name_columns(frame, name, [*required, *optional])
     if missing := [column for column in required if column not in frame]:
         found = ", ".join(repr(column[:40]) for column in frame.columns[:12]) or "none"
-        raise InputError(f"{name} needs a column named {missing[0]!r}. Its columns are: {found}.")
+        raise InputError(f"{name} needs a column named {missing[0]!r}. Its columns are: {found}. {cure}")
     frame = _without_empty_rows(frame)
     frame.attrs = notes
     return frame

@@ -20,6 +20,7 @@ class Mention(NamedTuple):
     direction: int  # +1 when the first item has more
     phrase: str = ""
     evidence: str = ""
+    of_first: bool = True  # whose words these are: a flaw is named in the item that has less of the feature
 
 
 class Compared(NamedTuple):
@@ -36,6 +37,7 @@ class Quote(NamedTuple):
     item: str
     other: str
     words: str
+    own: bool  # whether the words describe `item`, and not `other`
 
 
 def comparisons(run: Run) -> Iterator[Compared]:
@@ -49,8 +51,8 @@ def comparisons(run: Run) -> Iterator[Compared]:
     for record in run.rationales:
         if record.differences is not None:
             mentions = [
-                Mention(column[feature], direction, difference.feature, difference.evidence or "")
-                for feature, direction, difference in citations(record, run.codebook)
+                Mention(column[feature], direction, said.feature, said.evidence or "", said.winner == "first")
+                for feature, direction, said in citations(record, run.codebook)
                 if feature in column
             ]
             yield Compared(record.first, record.second, mentions)
@@ -59,22 +61,25 @@ def comparisons(run: Run) -> Iterator[Compared]:
 def quotes(run: Run, compared: list[Compared]) -> list[tuple[list[Quote], list[Quote]]]:
     """Per kept feature, words on its highest items where they won, and on its lowest where they lost.
 
-    Evidence is preferred to a bare phrase, words about this feature alone to words about several, and
-    words about both items to words about the winner.
+    Evidence is preferred to a bare phrase, words about this feature alone to words about several, words
+    about the item to words about its rival, and then words that set the two against each other.
     """
     best: dict[tuple[int, bool, str], tuple[tuple[bool, ...], Quote]] = {}
     for first, second, mentions in compared:
         phrases = [mention.phrase for mention in mentions]
-        for feature, direction, phrase, evidence in mentions:
-            merit = (bool(evidence), phrases.count(phrase) == 1, bool(_CONTRAST.search(evidence)))
+        for feature, direction, phrase, evidence, of_first in mentions:
+            alone, contrast = phrases.count(phrase) == 1, bool(_CONTRAST.search(evidence))
             for item, other, won in ((first, second, direction > 0), (second, first, direction < 0)):
+                own = of_first == (item == first)
+                merit = (bool(evidence), alone, own, contrast)
                 if phrase and ((key := (feature, won, item)) not in best or merit > best[key][0]):
-                    best[key] = merit, Quote(item, other, evidence or phrase)
+                    best[key] = merit, Quote(item, other, evidence or phrase, own)
 
     def pick(feature: int, high: bool) -> list[Quote]:
         order = (
             run.scores.iloc[:, feature].sort_values(ascending=not high).index[: max(len(run.scores) // 4, 1)]
         )
-        return [best[feature, high, item][1] for item in order if (feature, high, item) in best][:_QUOTES]
+        found = [best[feature, high, item][1] for item in order if (feature, high, item) in best]
+        return sorted(found, key=lambda quote: not quote.own)[:_QUOTES]
 
     return [(pick(k, True), pick(k, False)) for k in range(run.scores.shape[1])]

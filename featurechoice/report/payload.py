@@ -20,6 +20,8 @@ def payload(run: Run, compared: list[Compared]) -> dict[str, Any]:
     }
     se = wide.pop("se")
     wide["noise"] = np.sqrt(np.maximum(se**2 - (wide["score"] * run.scale_error) ** 2, (se / 10) ** 2))
+    if run.ratings is not None:
+        wide["rating"] = run.ratings.set_index("id").reindex(index=ids, columns=features)
     texts = pd.Series("", ids)
     if run.items is not None and "text" in run.items:
         texts = run.items.set_index("id")["text"].reindex(ids).fillna("")

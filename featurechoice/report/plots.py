@@ -14,6 +14,7 @@ from featurechoice.run import Run
 __all__ = ["audit", "calibration", "chains", "correlations", "discovery", "reliability", "scores"]
 
 _NAMED_ITEMS, _DRAWN_ITEMS, _MOST_ROWS = 40, 500, 50
+_LEAST_ON_CURVE = 5  # cells in a bin; a thinner one is a dot that the line passes by
 
 
 def scores(run: Run, feature: str) -> Figure:
@@ -77,7 +78,8 @@ def calibration(result: Run | Calibration) -> Figure:
     for ax, (channel, curves) in zip(axes, channels, strict=True):
         ax.plot([0, 1], [0, 1], color="black", linewidth=0.6, linestyle=":")
         for model, curve in curves.groupby("model", sort=False):
-            ax.plot(curve["predicted"], curve["observed"], color=colours[model], linewidth=1, label=model)
+            line = curve[curve["count"] >= _LEAST_ON_CURVE]
+            ax.plot(line["predicted"], line["observed"], color=colours[model], linewidth=1, label=model)
             sizes = 6 + 90 * np.sqrt(curve["count"] / curves["count"].max())
             ax.scatter(
                 curve["predicted"], curve["observed"], sizes, color=colours[model], alpha=0.7, linewidth=0

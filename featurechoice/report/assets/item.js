@@ -5,14 +5,17 @@ function evidenceFor(i, k, own) {
   for (const [first, second, mentions] of own) {
     const found = mentions.filter(([feature]) => feature === k);
     cited += found.length > 0;
-    for (const [, direction, phrase, evidence] of found) {
+    for (const [, direction, phrase, evidence, ofFirst] of found) {
       const more = direction > 0 === (first === i);
-      const words = [phrase && `: ${phrase}`, evidence && el("q", {}, evidence)].flatMap((part) => [part, " "]);
-      const order = el("span", { className: "quiet" }, `(shown ${first === i ? "first" : "second"})`);
+      const named = data.ids[ofFirst ? first : second];
+      const words = [phrase && `. ${named} has more of “${phrase}”${evidence ? ":" : ""}`, evidence && el("q", {}, evidence)].flatMap((part) => [part, " "]);
+      const order = el("span", { className: "quiet" }, `(${data.ids[i]} came ${first === i ? "first" : "second"})`);
       const verdict = el("strong", { className: more ? "good" : "weak" }, more ? "More" : "Less");
       lines.push(el("li", {}, verdict, " than ", itemLink(first === i ? second : first), ...words, order));
     }
   }
+  const rating = data.rating?.[i][k] ?? null;
+  if (rating !== null) lines.push(el("li", {}, `Rated ${Number(rating.toFixed(2))} when read alone.`));
   const rest = `Cited in ${cited} of this text's ${own.length} comparisons.`;
   const note = i < data.compared ? rest : "Scored from its ratings alone.";
   return el("ul", {}, ...lines, el("li", { className: "quiet" }, note));
