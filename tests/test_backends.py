@@ -79,6 +79,16 @@ def test_rank_intervals_hold_the_true_ranks(run, study):
     assert top.loc[run.scores["feature3"].idxmax(), "feature3"] > 0.8
 
 
+@pytest.mark.filterwarnings("ignore::featurechoice.FeatureChoiceWarning")
+def test_a_shared_rank_lies_within_its_interval():
+    rivals = [f"rival{n}" for n in range(80)]
+    ranks = fc.fit(
+        pd.DataFrame({"first": rivals, "second": "hub", "wit": 1}), ridge=1, keep_all=True, winner="0"
+    ).ranks()
+    assert (ranks["rank"] == 1).sum() > 40
+    assert ranks["rank"].between(ranks["lower"], ranks["upper"]).all()
+
+
 def test_predictions_follow_the_truth(run, study):
     pairs = study[0][["second", "first", "x_load"]].set_axis(["first", "second", "x_load"], axis=1)
     found, truth = run.predict(pairs).query("feature == 'feature3'"), study[1]["feature3"]

@@ -153,8 +153,9 @@ class Fit:
         for k, ranks in enumerate(self._rank_draws(seed)):
             bounds[:, :, k] = np.quantile(ranks, [0.025, 0.975], axis=1, method="nearest")
         rank = self.scores.groupby(self.components).rank(ascending=False, method="min").to_numpy(int)
+        lower, upper = np.minimum(bounds[0], rank), np.maximum(bounds[1], rank)  # tied items share a rank
         return self.intervals[["item", "feature"]].assign(
-            rank=rank.ravel(), lower=bounds[0].ravel(), upper=bounds[1].ravel()
+            rank=rank.ravel(), lower=lower.ravel(), upper=upper.ravel()
         )
 
     def top_probability(self, m: int, *, seed: int = 0) -> pd.DataFrame:
