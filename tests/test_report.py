@@ -3,6 +3,8 @@
 import io
 import re
 import shutil
+from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import featurechoice as fc
 from featurechoice.data.tables import read_table
+from featurechoice.report import facts
 
 MARKUP = '</script><img src="x" onerror="window.broken=1"><b>'
 FEATURES = [f"Tone {MARKUP}", r"Cost in $ and $\frac{", "=1+1", "日本語"]
@@ -52,8 +55,8 @@ def browser():
         yield playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
 
 
-@pytest.fixture
-def page(browser, run):
+@contextmanager
+def opened(browser, run):
     """Fails the test on any console error, any request and any markup that came to life."""
     page, faults, address = browser.new_page(), [], (run.path / "report.html").as_uri()
     page.on("console", lambda message: faults.append(message.text))
@@ -66,6 +69,12 @@ def page(browser, run):
     assert faults == []
     assert page.locator("img[src=x]").count() == 0 and page.evaluate("window.broken") is None
     page.close()
+
+
+@pytest.fixture
+def page(browser, run):
+    with opened(browser, run) as page:
+        yield page
 
 
 def shown_ids(page):
@@ -169,10 +178,12 @@ def test_the_evidence_says_which_text_it_describes_and_gives_the_rating(browser,
     run = fc.analyze(
         records, codebook=codebook, ratings=ratings, out=tmp_path, keep_all=True, calibrate=False
     )
-    page = browser.new_page()
-    page.goto((run.path / "report.html").as_uri())
+    with opened(browser, run) as page:
+        quotes = page.locator("article dd").all_text_contents()
+        page.locator("article [data-item]").first.click()
+        lines = page.locator("dialog li:has(q)").all_text_contents()
+        rated = page.locator("dialog li", has_text="Rated").all_text_contents()
     # Each piece of evidence is the id of the text that it describes.
-    quotes = page.locator("article dd").all_text_contents()
     found = [re.fullmatch(r"(\S+) has (\w+) than [^.:]+(?:\. On (\S+))?: (\S+)", quote) for quote in quotes]
     assert [(match[2], bool(match[3])) for match in found[::2]] == [
         ("more", False),
@@ -181,11 +192,13 @@ def test_the_evidence_says_which_text_it_describes_and_gives_the_rating(browser,
         ("less", False),
     ]
     assert all(match[4] == (match[3] or match[1]) for match in found)
-    page.locator("article [data-item]").first.click()
-    lines = page.locator("dialog li:has(q)").all_text_contents()
     assert lines and all(re.search(r"\. (\S+) has more of “\w+”: \1 ", line) for line in lines)
     rating = ratings.set_index("id").loc[found[0][1], "clarity"]
-    assert page.locator("dialog li", has_text="Rated").all_text_contents() == [
-        f"Rated {rating:.0f} when read alone."
-    ]
-    page.close()
+    assert rated == [f"Rated {rating:.0f} when read alone."]
+
+
+def test_the_length_check_is_offered_wherever_a_length_gap_is_known(run):
+    textless = replace(run, items=None)
+    assert "--winner x_length_gap" in (run.path / "report.html").read_text(encoding="utf-8")
+    assert not facts.length_untested(textless)
+    assert facts.length_untested(replace(textless, verdicts=run.verdicts.assign(x_length_gap=0.1)))

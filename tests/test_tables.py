@@ -111,7 +111,11 @@ def test_a_spoiled_number_among_the_items_columns_is_named(saved):
         (read_items, "id,text\na,x\n\nb,y\na,z\n", "row 5, column 'id': 'a' is also the id in row 2"),
         (read_items, "id,text\na,x\nb,  \n", "row 3, column 'text': an empty cell"),
         (read_items, "id,text\n,x\n", "row 2, column 'id'"),
-        (read_items, "id,essay\na,x\n", "named 'text'. Its columns are: 'id', 'essay'. .* --text-column"),
+        (
+            read_items,
+            "id,essay\na,x\n",
+            "needs a column named 'text'. Its columns are: 'id', 'essay'. .* --text-column",
+        ),
         (read_items, "id,text\na,Hello, world\n", "row 2: column 3 holds a value but has no name"),
         (read_items, "id,text\n" + "a,x\n" * 30 + "b,Hello, world\n", "row 32 has 3 cells"),
         (read_items, 'id,text\na,x\nb,"open\nc,y\n', "row 3 opens a quote"),

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from featurechoice.inference.formulas import LENGTH_GAP, with_length_gap
 from featurechoice.inference.terms import GAMMA, POSITION, RATING
 from featurechoice.run import Run
 
@@ -26,6 +27,13 @@ def _interval(table: pd.DataFrame, estimate: str, lower: str, upper: str) -> lis
 
 def _percent(shares: pd.Series) -> pd.Series:
     return shares.map("{:.0%}".format, na_action="ignore")
+
+
+def length_untested(run: Run) -> bool:
+    """Whether the length gap could be a term of the winner's formula, and is not."""
+    return LENGTH_GAP not in (run.options.winner or "") and LENGTH_GAP in with_length_gap(
+        run.verdicts, run.items
+    )
 
 
 def position_effect(run: Run) -> str:
