@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import featurechoice as fc
-from featurechoice.inference.graph import graph_of
+from featurechoice.inference.design.graph import graph_of
 from featurechoice.inference.mixing import mixing
 from featurechoice.model.likelihood import cell_log_probability
 

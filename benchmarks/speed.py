@@ -34,7 +34,7 @@ def _measure(contender: Any, items: int, repeats: int) -> dict[str, Any]:
     warnings.simplefilter("ignore")
     for module in (
         "featurechoice.pipeline.fit",
-        "featurechoice.inference.fitting",
+        "featurechoice.analysis.fitting",
         IMPORTS.get(contender, "jaxopt"),
     ):
         import_module(module)

@@ -30,13 +30,17 @@ _HOMES = {
     "numpyro_model": "inference.nuts",
     "score": "pipeline.score",
     "RubricTransformer": "pipeline.transformer",
+    "groups": "pipeline.groups",
+    "validate": "pipeline.validate",
+    "explain": "pipeline.explain",
+    "export": "pipeline.export",
     "embed": "stages.embed",
-    "load": "run",
-    "Run": "run",
+    "load": "runs.run",
+    "Run": "runs.run",
     "FitOptions": "inference.options",
-    "calibrate": "inference.calibration",
-    "simulate": "inference.simulation",
-    "simulate_verdicts": "inference.simulation",
+    "calibrate": "analysis.calibration",
+    "simulate": "analysis.simulation",
+    "simulate_verdicts": "analysis.simulation",
 }
 
 __all__ = [

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 import featurechoice as fc
+from featurechoice.analysis.outcome import ALL_FEATURES, explain_outcome
 from featurechoice.stages.adaptive import adaptive_pairs
 from featurechoice.stages.anchor import groups_of_new_items, scores_from_ratings
-from featurechoice.stages.outcome import ALL_FEATURES, explain_outcome
 
 pytestmark = pytest.mark.filterwarnings("ignore::featurechoice.errors.FeatureChoiceWarning")
 VERDICTS, TRUTH = fc.simulate(80, 3, 12, spread=2.5)

@@ -6,8 +6,8 @@ import pytest
 from scipy.special import expit
 
 import featurechoice as fc
-from featurechoice.inference.audit.judging import audit_judges
-from featurechoice.inference.audit.result import Audit
+from featurechoice.analysis.audit.judging import audit_judges
+from featurechoice.analysis.audit.result import Audit
 
 SPREADS = np.array([1.5, 1.0, 0.5, 0.1])
 GAMMAS = np.array([-2.0, -1.0, -1.0, 0.5])  # the judge talks most about what matters least

@@ -9,7 +9,7 @@ from numpyro.infer.util import log_density
 from scipy.special import expit
 
 import featurechoice as fc
-from featurechoice.inference.storage import import_arviz
+from featurechoice.runs.saved_fit import import_arviz
 
 SHORT = {"draws": 300, "warmup": 150}
 pytestmark = [

@@ -15,7 +15,7 @@ from scripted import NOISE, PHRASES, FileJudge, answer, planted
 
 import featurechoice as fc
 from featurechoice.cli import main
-from featurechoice.cli.commands import app
+from featurechoice.cli.app import app
 from featurechoice.data.folder import locked
 from featurechoice.errors import InputError
 from featurechoice.inference.options import FitOptions

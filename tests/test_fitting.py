@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import featurechoice as fc
+from featurechoice.analysis.fitting import fit_verdicts
 from featurechoice.inference import blocks, mle
-from featurechoice.inference.fitting import fit_verdicts
 
 VERDICTS, TRUTH = fc.simulate(200, 4, 20, spread=[1, 1, 2, 2], seed=7)
 

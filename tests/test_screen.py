@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import featurechoice as fc
+from featurechoice.analysis.screening import p_values
 from featurechoice.inference.problem import build_problem
-from featurechoice.inference.screening import p_values
 
 VERDICTS, TRUTH = fc.simulate(
     200, 4, 20, spread=[0, 0.55, 1.5, 1.5], gamma=[-1, -1.5, -2, -2], position=1, seed=2

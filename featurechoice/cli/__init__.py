@@ -3,7 +3,8 @@
 import sys
 import warnings
 
-from featurechoice.cli.commands import app
+from featurechoice.cli import commands  # noqa: F401 (importing them adds them to the app)
+from featurechoice.cli.app import app
 from featurechoice.cli.printing import say, show_warning
 from featurechoice.errors import FeatureChoiceError, FeatureChoiceWarning
 

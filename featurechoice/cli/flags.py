@@ -15,7 +15,7 @@ import typer
 Flags = list[inspect.Parameter]
 
 
-def _panel(title: str, **flags: tuple[Any, str, str]) -> Flags:
+def panel(title: str, **flags: tuple[Any, str, str]) -> Flags:
     """Each flag as its type, the word for its value, and its help."""
     return [
         inspect.Parameter(
@@ -30,63 +30,26 @@ def _panel(title: str, **flags: tuple[Any, str, str]) -> Flags:
     ]
 
 
-COLUMNS = _panel(
+COLUMNS = panel(
     "Input",
     id_column=(str, "COLUMN", "The items' column of ids, if not id."),
     text_column=(str, "COLUMN", "The items' column of texts, if not text."),
 )
-ITEMS = _panel("Input", items=(Path, "FILE", "The items' texts or covariates.")) + COLUMNS
-RATINGS = _panel("Input", ratings=(Path, "CSV", "Direct ratings to fuse: id, then a column per feature."))
-GROUPING = _panel(
+ITEMS = panel("Input", items=(Path, "FILE", "The items' texts or covariates.")) + COLUMNS
+RATINGS = panel("Input", ratings=(Path, "CSV", "Direct ratings to fuse: id, then a column per feature."))
+GROUPING = panel(
     "Grouping",
     codebook=(Path, "CSV", "A grouping to use as it is."),
     model=(str, "NAME", "Groups phrases and reads free-text reasons. Without it, grouping is local."),
 )
-WORDING = _panel(
+WORDING = panel(
     "Prompts",
     group_model=(str, "NAME", "Groups phrases and writes guides, if not --model."),
     context=(str, "TEXT", "What the texts are for."),
     context_file=(Path, "FILE", "The same, from a file."),
     prompts=(Path, "FOLDER", "Files that replace the built-in prompts of the same names."),
 )
-DESIGN = _panel(
-    "Design",
-    method=(str, "fused|pairwise", "fused (default) adds a second look and ratings to the comparisons."),
-    degree=(int, "D", "Comparisons per item: 12, or what --budget affords."),
-    within=(str, "COLUMN", "Pair only items that agree in this column."),
-    sample=(int, "N", "Compare only this many items, and rate the rest."),
-    features=(Path, "CSV", "Your own rubric (feature, description), to verify and add to."),
-    looks=(int, "N", "The most rounds of the second look (3)."),
-    repeats=(int, "N", "Rating calls per item (1)."),
-    rounds=(int, "N", "The most further rounds, each of two comparisons per item."),
-    target_reliability=(float, "R", "Add rounds until every kept feature is this reliable."),
-    pairing=(str, "random|adaptive", "How further rounds choose their pairs (random)."),
-    stop_after=(str, "compare|group", "Stop early, for instance to edit the codebook before rating."),
-)
-SCORING = _panel(
-    "Design",
-    model=(str, "NAME", "The judge, if not the run's."),
-    anchors=(int, "N", "Comparisons per item, with --method anchors (16)."),
-)
-DRY_RUN = _panel("Calls", dry_run=(bool, "", "Print calls, tokens and cost by stage, and make no call."))
-CALLS = _panel(
-    "Calls",
-    via=(str, "live|batch|files", "How requests reach the model (live)."),
-    budget=(float, "USD", "A hard cap on the run, across restarts."),
-    price=(list[str], "[MODEL=]IN,OUT", "USD per million tokens, where the price is not known."),
-    api_base=(str, "URL", "An OpenAI-compatible server."),
-    batch_size=(int, "N", "The most requests in one batch."),
-    concurrency=(int, "N", "Calls in flight at once (16)."),
-    timeout=(float, "SECONDS", "How long to wait for one answer (300)."),
-    retries=(int, "N", "Further tries after a server fault (6)."),
-    backoff=(float, "SECONDS", "The first wait between tries, which then doubles (0.5)."),
-    retry_failed=(bool, "", "Ask again where an earlier run gave up."),
-    temperature=(float, "T", "Sent only when given."),
-    reasoning_effort=(str, "LEVEL", "Sent only when given."),
-    max_tokens=(int, "N", "The longest answer."),
-    progress=(bool, "", "Show progress (on)."),
-)
-FIT = _panel(
+FIT = panel(
     "Fit",
     backend=(str, "mle|nuts", "Optimise (default), or sample the posterior."),
     ridge=(str, "auto|NUMBER", "The scores' prior precision; auto (default) learns it per feature."),
@@ -110,7 +73,7 @@ FIT = _panel(
     seed=(int, "N", "Seeds the pairs and the sampler (0)."),
     calibrate=(bool, "", "Check the fit on held-out comparisons. By default, where that is quick."),
 )
-OUTCOME = _panel("Fit", outcome=(str, "COLUMN", "Grades or labels to explain. No model sees them."))
+OUTCOME = panel("Fit", outcome=(str, "COLUMN", "Grades or labels to explain. No model sees them."))
 
 
 def takes(*groups: Flags) -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -8,7 +8,7 @@ from scipy.linalg import lapack
 from scipy.sparse.linalg import cg, eigsh, lobpcg
 
 from featurechoice.errors import FeatureChoiceError
-from featurechoice.inference.graph import DENSE_ITEMS, Graph
+from featurechoice.inference.design.graph import DENSE_ITEMS, Graph
 
 _SINGULAR = (
     "The scores' information is singular: some item is not tied to the rest. Use a larger ridge, or auto."

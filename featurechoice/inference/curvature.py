@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
+from featurechoice.inference.design.graph import Graph
 from featurechoice.inference.devices import over_cells
-from featurechoice.inference.graph import Graph
 from featurechoice.model.information import CellInformation, cell_information
 from featurechoice.model.likelihood import Cells, CitationFunction
 from featurechoice.model.objective import Parameters

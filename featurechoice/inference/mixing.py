@@ -8,8 +8,8 @@ import pandas as pd
 from numpyro.diagnostics import effective_sample_size, split_gelman_rubin
 from scipy.special import ndtri, softmax
 
+from featurechoice.analysis.caveats import listed
 from featurechoice.errors import ConvergenceWarning, IntervalWarning
-from featurechoice.inference.caveats import listed
 
 _R_HAT, _R_HAT_SHARE, _WORST_R_HAT, _LEAST_ESS = 1.01, 0.99, 1.05, 100
 _SENSITIVE = 0.5  # posterior standard deviations

@@ -6,19 +6,19 @@ import numpy as np
 import xarray
 from numpyro.infer.util import log_density
 
+from featurechoice.analysis.result import Fit
 from featurechoice.inference import tables
 from featurechoice.inference.chains import run_chains
+from featurechoice.inference.design.terms import POSITION
 from featurechoice.inference.intervals import Uncertainty, flat_index
 from featurechoice.inference.mixing import about_the_chains, mixing, prior_sensitivity
 from featurechoice.inference.mle import Estimate
 from featurechoice.inference.problem import Problem, problem_of
-from featurechoice.inference.result import Fit
-from featurechoice.inference.storage import import_arviz
 from featurechoice.inference.tables import Inferred, Summary
-from featurechoice.inference.terms import POSITION
 from featurechoice.inference.whitening import whitening
 from featurechoice.model.bayes import ChoiceModel
 from featurechoice.model.likelihood import Array
+from featurechoice.runs.saved_fit import import_arviz
 
 _PREDICTIVE_DRAWS = 100
 

@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from featurechoice.analysis.result import Fit
 from featurechoice.data.verdicts import feature_columns
 from featurechoice.errors import InputError
 from featurechoice.inference import ratings as rating
-from featurechoice.inference.graph import Graph, graph_of
-from featurechoice.inference.options import FitOptions
-from featurechoice.inference.result import Fit
-from featurechoice.inference.terms import (
+from featurechoice.inference.design.graph import Graph, graph_of
+from featurechoice.inference.design.terms import (
     ASKED,
     RATING,
     Term,
@@ -22,6 +21,7 @@ from featurechoice.inference.terms import (
     prior_columns,
     scaled,
 )
+from featurechoice.inference.options import FitOptions
 from featurechoice.model.likelihood import Cells, CitationFunction, log_two_cosh
 from featurechoice.model.priors import COEFFICIENT_SD, Prior
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from featurechoice.inference.graph import Graph
+from featurechoice.inference.design.graph import Graph
 
 # Citations count in full from these shares of cited winners that the ratings contradict, or call equal. A
 # consistent simulated judge reaches them when noise, or rounding, leaves the ratings at about r = 0.9.

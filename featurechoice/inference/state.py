@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from featurechoice.inference.blocks import ScoreBlock
-from featurechoice.inference.graph import Graph
+from featurechoice.inference.design.graph import Graph
 
 
 class Predictor(NamedTuple):

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from featurechoice.analysis.result import Z95
+from featurechoice.analysis.screening import p_values
 from featurechoice.inference import ratings
 from featurechoice.inference.intervals import Uncertainty
 from featurechoice.inference.mle import Estimate
 from featurechoice.inference.problem import Problem
-from featurechoice.inference.result import Z95
-from featurechoice.inference.screening import p_values
 from featurechoice.inference.state import Gaussian, Predictor
 
 _CERTAIN = 40.0  # log odds that stand in for a feature never or always cited

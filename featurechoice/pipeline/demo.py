@@ -10,7 +10,7 @@ from featurechoice.pipeline.analyze import run_on_rationales
 from featurechoice.pipeline.finish import Extras, fit_folder
 from featurechoice.pipeline.ledger import Ledger
 from featurechoice.pipeline.workspace import update_summary
-from featurechoice.run import Run
+from featurechoice.runs.run import Run
 
 RECORDINGS = Path(__file__).parent.parent / "recordings"
 

@@ -23,8 +23,8 @@ from featurechoice.pipeline.ledger import Ledger
 from featurechoice.pipeline.workspace import update_summary
 
 if TYPE_CHECKING:
-    from featurechoice.inference.result import Fit
-    from featurechoice.run import Run
+    from featurechoice.analysis.result import Fit
+    from featurechoice.runs.run import Run
 
 # Calibration is five more fits, so by default it is left out past this many cells of the verdict table.
 QUICK_CELLS = 50_000
@@ -57,7 +57,7 @@ class Inputs:
     codebook: Codebook | None = None
 
     def fit(self, options: FitOptions) -> "Fit":
-        from featurechoice.inference.fitting import fit_verdicts
+        from featurechoice.analysis.fitting import fit_verdicts
 
         descriptions = self.codebook.descriptions if self.codebook else None
         return fit_verdicts(
@@ -100,13 +100,13 @@ def read_inputs(ledger: Ledger) -> Inputs:
 
 
 def fit_inputs(inputs: Inputs, options: FitOptions, extras: Extras, within: str | None = None) -> "Run":
-    from featurechoice.inference.calibration import calibrate
-    from featurechoice.run import Run
+    from featurechoice.analysis.calibration import calibrate
+    from featurechoice.runs.run import Run
 
     extras.checked(inputs.items)
     fit, audit = inputs.fit(options), None
     if extras.audit:
-        from featurechoice.inference.audit.judging import audit_judges
+        from featurechoice.analysis.audit.judging import audit_judges
 
         fit, audit = audit_judges(fit)
     summary = {
@@ -127,7 +127,7 @@ def fit_inputs(inputs: Inputs, options: FitOptions, extras: Extras, within: str 
     )
     if extras.outcome is None or inputs.items is None:
         return run
-    from featurechoice.stages.outcome import explain_outcome
+    from featurechoice.analysis.outcome import explain_outcome
 
     return replace(run, outcome=explain_outcome(run.all_scores, inputs.items.set_index("id")[extras.outcome]))
 
@@ -135,7 +135,7 @@ def fit_inputs(inputs: Inputs, options: FitOptions, extras: Extras, within: str 
 def fit_folder(ledger: Ledger, options: FitOptions, extras: Extras) -> "Run":
     """Fit the folder's files, and write the results and the report beside them."""
     from featurechoice.report import write_report
-    from featurechoice.run import save
+    from featurechoice.runs.run import save
 
     inputs = read_inputs(ledger)
     wanted = _quick(inputs.verdicts) if extras.calibrate is None else extras.calibrate

@@ -6,16 +6,16 @@ from typing import Any
 
 import pandas as pd
 
+from featurechoice.analysis.result import Fit
 from featurechoice.data.folder import PathLike, locked, read_summary
 from featurechoice.data.tables import Source
 from featurechoice.data.verdicts import read_pairs, read_verdicts, write_verdicts
 from featurechoice.errors import InputError
 from featurechoice.inference.options import FitOptions
-from featurechoice.inference.result import Fit
 from featurechoice.pipeline.finish import Extras, Inputs, fit_folder, fit_inputs, read_beside, write_beside
 from featurechoice.pipeline.ledger import Ledger
 from featurechoice.pipeline.workspace import is_file, workspace
-from featurechoice.run import Run, load
+from featurechoice.runs.run import Run, load
 
 
 def fit(

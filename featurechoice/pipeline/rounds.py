@@ -11,7 +11,7 @@ from featurechoice.pipeline.study import Study
 from featurechoice.stages.plan import Pair
 
 if TYPE_CHECKING:
-    from featurechoice.inference.result import Fit
+    from featurechoice.analysis.result import Fit
 
 
 def next_pairs(study: Study, options: FitOptions, number: int) -> list[Pair]:

@@ -21,7 +21,7 @@ from featurechoice.llm import Door, Estimate, Settings
 from featurechoice.pipeline.costs import cost_table, sample_of
 from featurechoice.pipeline.settings import panel_of_run
 from featurechoice.pipeline.workspace import is_file, warn_of_failures
-from featurechoice.run import Run, load
+from featurechoice.runs.run import Run, load
 from featurechoice.stages import anchor
 from featurechoice.stages.compare import Question, questions
 from featurechoice.stages.panel import Panel

@@ -18,7 +18,7 @@ from featurechoice.errors import InputError
 from featurechoice.llm import Settings
 from featurechoice.pipeline.discover import discover
 from featurechoice.pipeline.score import DEFAULT_ANCHORS, score
-from featurechoice.run import load
+from featurechoice.runs.run import load
 
 
 class RubricTransformer(TransformerMixin, BaseEstimator):

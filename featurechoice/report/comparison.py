@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from featurechoice.analysis.display import notebook_html
+from featurechoice.analysis.result import Fit
 from featurechoice.errors import InputError
-from featurechoice.inference.display import notebook_html
-from featurechoice.inference.result import Fit
 from featurechoice.report.canvas import BLUE, GREY, ORANGE, canvas, name_rows
 
 _SHIFT, _WIDTH = 0.5, 1.2

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from featurechoice.data.verdicts import citations
-from featurechoice.run import Run
+from featurechoice.runs.run import Run
 
 _QUOTES = 2  # per end of a feature's scale
 _CONTRAST = re.compile(r"\b(versus|vs|while|whereas|than)\b|;")

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from featurechoice.inference.formulas import LENGTH_GAP, with_length_gap
-from featurechoice.inference.terms import GAMMA, POSITION, RATING
-from featurechoice.run import Run
+from featurechoice.inference.design.formulas import LENGTH_GAP, with_length_gap
+from featurechoice.inference.design.terms import GAMMA, POSITION, RATING
+from featurechoice.runs.run import Run
 
 _GRADES = (
     (0.9, "Very reliable", "the scores hold little noise"),

@@ -13,7 +13,7 @@ from featurechoice.data.folder import PathLike, write_text
 from featurechoice.report import evidence, facts, plots
 from featurechoice.report.canvas import encoded
 from featurechoice.report.payload import payload
-from featurechoice.run import Run
+from featurechoice.runs.run import Run
 
 MOST_ITEMS = 5000  # a larger run's page leaves the items to scores.csv
 _SCRIPTS = ("dom.js", "ranking.js", "item.js", "pair.js", "table.js")

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from featurechoice.inference.audit.result import ALL
+from featurechoice.analysis.audit.result import ALL
 from featurechoice.report.evidence import Compared
-from featurechoice.run import Run
+from featurechoice.runs.run import Run
 
 
 def payload(run: Run, compared: list[Compared]) -> dict[str, Any]:

@@ -5,11 +5,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from scipy.cluster.hierarchy import leaves_list, linkage
 
+from featurechoice.analysis.audit.result import ALL
+from featurechoice.analysis.calibration import Calibration
 from featurechoice.errors import InputError
-from featurechoice.inference.audit.result import ALL
-from featurechoice.inference.calibration import Calibration
 from featurechoice.report.canvas import BLUE, GREY, ORANGE, canvas, label, name_rows
-from featurechoice.run import Run
+from featurechoice.runs.run import Run
 
 __all__ = ["audit", "calibration", "chains", "correlations", "discovery", "reliability", "scores"]
 

@@ -10,7 +10,7 @@ import pandas as pd
 from featurechoice.stages.plan import Pair
 
 if TYPE_CHECKING:
-    from featurechoice.inference.result import Fit
+    from featurechoice.analysis.result import Fit
 
 _CANDIDATES_PER_ITEM = 40
 _MOST_CANDIDATES = 400_000

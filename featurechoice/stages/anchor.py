@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import logsumexp, softmax
 
 if TYPE_CHECKING:
-    from featurechoice.inference.result import Fit
+    from featurechoice.analysis.result import Fit
 
 _LEVELS = np.linspace(0.02, 0.98, 25)
 _GRID = np.linspace(-5, 5, 401)  # in spreads
@@ -79,7 +79,7 @@ def scores_from_ratings(
     component that a new item belongs with, where that is known. An item with no rating gets no row, and a
     single missing rating gives the average with the feature's whole spread.
     """
-    from featurechoice.inference.result import Z95
+    from featurechoice.analysis.result import Z95
 
     seen = reference is None
     known = (fit.ratings if reference is None else reference).set_index("id")  # type: ignore[union-attr]

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from featurechoice.analysis.result import Fit
 from featurechoice.data.folder import PathLike, read_json, reading, replacing, write_json
 from featurechoice.data.tables import write_csv
 from featurechoice.errors import InputError
 from featurechoice.inference.options import FitOptions
-from featurechoice.inference.result import Fit
 from featurechoice.inference.state import Gaussian, Predictor
 
 _TABLES = ("intervals", "features", "coefficients", "verdicts", "items", "ratings")

@@ -6,10 +6,10 @@ from typing import Self
 
 import pandas as pd
 
+from featurechoice.analysis.display import notebook_html
 from featurechoice.data.cells import infer_numbers
 from featurechoice.data.tables import read_table, write_csv
 from featurechoice.errors import InputError
-from featurechoice.inference.display import notebook_html
 
 ALL = "(all)"
 _FILES = {"features": "audit_features.csv", "judges": "audit_judges.csv", "scores": "audit_scores.csv"}

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from featurechoice.analysis.display import notebook_html
 from featurechoice.data.tables import Source
 from featurechoice.data.verdicts import feature_columns, read_pairs
 from featurechoice.errors import FeatureChoiceWarning, InputError
-from featurechoice.inference.display import notebook_html
 from featurechoice.inference.options import FitOptions
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ class Fit:
 
         A covariate that `pairs` lacks takes its average in the fitted comparisons.
         """
-        from featurechoice.inference.prediction import probabilities
+        from featurechoice.analysis.prediction import probabilities
 
         table = read_pairs(pairs)
         cells, coefficients, function = self._cells(table)
@@ -215,8 +215,8 @@ class Fit:
         return positions
 
     def _cells(self, pairs: pd.DataFrame) -> tuple[Cells, np.ndarray, CitationFunction]:
-        from featurechoice.inference.prediction import crowding
-        from featurechoice.inference.terms import comparison_columns
+        from featurechoice.analysis.prediction import crowding
+        from featurechoice.inference.design.terms import comparison_columns
         from featurechoice.model.likelihood import Cells, log_two_cosh
 
         state, function = self._predictor, self.options.citation_function or log_two_cosh

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from featurechoice.analysis.fitting import solve
+from featurechoice.analysis.prediction import probabilities
+from featurechoice.analysis.result import Fit
 from featurechoice.errors import InputError
 from featurechoice.inference.curvature import variances_of
-from featurechoice.inference.fitting import solve
-from featurechoice.inference.prediction import probabilities
 from featurechoice.inference.problem import Problem, problem_of
-from featurechoice.inference.result import Fit
 
 _BINS = 10
 _SURE = 1e-12

@@ -7,6 +7,9 @@ from typing import Any, Self
 
 import pandas as pd
 
+from featurechoice.analysis.audit.result import Audit
+from featurechoice.analysis.calibration import Calibration
+from featurechoice.analysis.result import Fit
 from featurechoice.data.cells import infer_numbers
 from featurechoice.data.codebook import Codebook, read_codebook
 from featurechoice.data.folder import PathLike, read_summary
@@ -14,10 +17,7 @@ from featurechoice.data.rationales import Rationale, read_rationales
 from featurechoice.data.tables import read_table, write_csv
 from featurechoice.data.verdicts import feature_columns
 from featurechoice.errors import InputError
-from featurechoice.inference.audit.result import Audit
-from featurechoice.inference.calibration import Calibration
-from featurechoice.inference.result import Fit
-from featurechoice.inference.storage import load_fit, save_fit
+from featurechoice.runs.saved_fit import load_fit, save_fit
 
 _TEXT_COLUMNS = ("item", "feature", "channel", "model")
 

@@ -7,21 +7,22 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from featurechoice.analysis import caveats
+from featurechoice.analysis.prediction import crowding
+from featurechoice.analysis.result import Fit
+from featurechoice.analysis.screening import near_copies, screen
 from featurechoice.data.verdicts import feature_columns
 from featurechoice.errors import ConvergenceWarning, FeatureChoiceWarning, InputError
-from featurechoice.inference import caveats, tables
+from featurechoice.inference import tables
 from featurechoice.inference.curvature import variances_of
-from featurechoice.inference.formulas import LOG_LENGTH, item_covariates
+from featurechoice.inference.design.formulas import LOG_LENGTH, item_covariates
+from featurechoice.inference.design.terms import OPEN, modes
 from featurechoice.inference.intervals import Uncertainty, uncertainty
 from featurechoice.inference.mle import Estimate, estimate, first_guess
 from featurechoice.inference.options import FitOptions
-from featurechoice.inference.prediction import crowding
 from featurechoice.inference.problem import Problem, build_problem
-from featurechoice.inference.result import Fit
-from featurechoice.inference.screening import near_copies, screen
 from featurechoice.inference.state import Gaussian
 from featurechoice.inference.tables import Inferred, Summary
-from featurechoice.inference.terms import OPEN, modes
 from featurechoice.model.objective import Parameters
 
 _COLUMNS = ["description", "citations", "gamma", "kappa", "rho", "reliability", "p_value", "kept", "reason"]

@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from featurechoice.analysis.audit import backends
+from featurechoice.analysis.audit.result import ALL, Audit
+from featurechoice.analysis.result import Fit
 from featurechoice.data.verdicts import feature_columns
 from featurechoice.errors import ConvergenceWarning, FeatureChoiceWarning, InputError
-from featurechoice.inference.audit import backends
-from featurechoice.inference.audit.result import ALL, Audit
-from featurechoice.inference.formulas import LOG_LENGTH, item_covariates
-from featurechoice.inference.graph import Graph, graph_of
+from featurechoice.inference.design.formulas import LOG_LENGTH, item_covariates
+from featurechoice.inference.design.graph import Graph, graph_of
+from featurechoice.inference.design.terms import ASKED, modes
 from featurechoice.inference.mixing import about_the_chains
 from featurechoice.inference.options import FitOptions
-from featurechoice.inference.result import Fit
-from featurechoice.inference.terms import ASKED, modes
 from featurechoice.model.audit import Decisions, gaps
 
 LEAST_DECISIONS, MOST_JUDGES = 20, 12

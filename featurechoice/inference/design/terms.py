@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.sparse.linalg import lsqr
 
 from featurechoice.errors import InputError
-from featurechoice.inference.formulas import (
+from featurechoice.inference.design.formulas import (
     INTERCEPT,
     LENGTH_GAP,
     Column,
@@ -16,7 +16,7 @@ from featurechoice.inference.formulas import (
     item_covariates,
     with_length_gap,
 )
-from featurechoice.inference.graph import Graph
+from featurechoice.inference.design.graph import Graph
 from featurechoice.inference.options import FitOptions
 
 Channel = Literal["citation", "winner", "prior"]

@@ -7,13 +7,13 @@ import jax.numpy as jnp
 import numpy as np
 from numpyro.infer.util import log_density
 
+from featurechoice.analysis.result import Z95
 from featurechoice.inference.chains import run_chains
+from featurechoice.inference.design.graph import Graph
 from featurechoice.inference.devices import bucket, pad, padded_width
-from featurechoice.inference.graph import Graph
 from featurechoice.inference.mixing import mixing
 from featurechoice.inference.optimisers import Frame, minimise
 from featurechoice.inference.options import FitOptions
-from featurechoice.inference.result import Z95
 from featurechoice.inference.tables import Summary
 from featurechoice.model.audit import LOG_IMPORTANCE, Decisions, Taste, audit_model, objective, scores
 from featurechoice.model.compiling import jit

@@ -1,0 +1,1 @@
+"""The commands that compare groups of texts, and the judge with people."""

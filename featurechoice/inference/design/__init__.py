@@ -1,0 +1,1 @@
+"""From tables to arrays: the comparison graph, formulas and their terms."""
