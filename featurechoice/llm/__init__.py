@@ -3,11 +3,22 @@
 Resuming, budgets and the choice between live calls, batches and files all live behind `Door.ask`.
 """
 
-from featurechoice.llm.budget import Estimate
+from featurechoice.llm.budget import CostEstimate
 from featurechoice.llm.door import Door
 from featurechoice.llm.job import BudgetSpent
 from featurechoice.llm.request import Request
-from featurechoice.llm.settings import Settings, parse_prices
+from featurechoice.llm.settings import CallOptions, Settings, parse_prices
 from featurechoice.llm.store import Usage
 
-__all__ = ["BudgetSpent", "Door", "Estimate", "Request", "Settings", "Usage", "parse_prices"]
+Estimate = CostEstimate
+
+__all__ = [
+    "BudgetSpent",
+    "CallOptions",
+    "CostEstimate",
+    "Door",
+    "Request",
+    "Settings",
+    "Usage",
+    "parse_prices",
+]

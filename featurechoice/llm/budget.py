@@ -21,7 +21,7 @@ _MARGIN = 1.25  # For invalid answers and the error of an estimate.
 
 
 @dataclass(frozen=True)
-class Estimate:
+class CostEstimate:
     """What a stage has still to pay for. Amounts are USD, or None where a price is unknown.
 
     `needed` is what a budget should keep for the stage: the cost with a margin, and room to hold one call.
@@ -106,7 +106,7 @@ class Tariff:
         )
         return self.cap - sum(cost or 0.0 for cost in costs)
 
-    def estimate(self, stage: str, calls: Iterable[tuple[str, int, int, int]]) -> Estimate:
+    def estimate(self, stage: str, calls: Iterable[tuple[str, int, int, int]]) -> CostEstimate:
         """Add up groups of like calls, each a model, a count, and the tokens in and out of one call."""
         count = tokens_in = tokens_out = 0
         costs, largest_hold = [], 0.0
@@ -117,9 +117,9 @@ class Tariff:
                 hold = self.charge(model, 2 * BYTES_PER_TOKEN * prompt, self.answer_limit(model, answer))
                 largest_hold = max(largest_hold, hold.cost or 0.0)
         if None in costs:
-            return Estimate(stage, count, tokens_in, tokens_out, None, None)
+            return CostEstimate(stage, count, tokens_in, tokens_out, None, None)
         cost = sum(cost or 0.0 for cost in costs)
-        return Estimate(stage, count, tokens_in, tokens_out, cost, _MARGIN * cost + largest_hold)
+        return CostEstimate(stage, count, tokens_in, tokens_out, cost, _MARGIN * cost + largest_hold)
 
 
 def text_bytes(messages: Sequence[Mapping[str, str]]) -> int:

@@ -1,12 +1,12 @@
 """The door itself: look in the store, fetch what is missing by the chosen route, return the answers."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from featurechoice.errors import InputError
 from featurechoice.llm import batch, files, live
-from featurechoice.llm.budget import BYTES_PER_TOKEN, Estimate, Tariff, text_bytes
+from featurechoice.llm.budget import BYTES_PER_TOKEN, CostEstimate, Tariff, text_bytes
 from featurechoice.llm.job import BudgetSpent, Job
 from featurechoice.llm.request import Answer, Request
 from featurechoice.llm.settings import Settings
@@ -30,6 +30,11 @@ class Door:
         self.failures: dict[str, dict[str, str]] = {}
         """By stage: the label of each request that `ask` left without an answer, and the reason."""
         self._tariff = Tariff(self.settings)
+        self._models: set[str] = set()
+
+    def expect(self, models: Iterable[str]) -> None:
+        """Name every model of the run in advance, which settles whose `api_base` and `api_key` are."""
+        self._models.update(models)
 
     def ask(
         self, stage: str, requests: Sequence[Request[Answer]], *, reserve: float = 0.0
@@ -58,7 +63,7 @@ class Door:
         with open_store(self.folder, create=False) as store:
             return [ticket.answer for ticket in self._tickets(requests, store)]
 
-    def estimate(self, stage: str, requests: Sequence[Request]) -> Estimate:
+    def estimate(self, stage: str, requests: Sequence[Request]) -> CostEstimate:
         """What `ask` would still have to pay for. Makes no call and creates no file."""
         with open_store(self.folder, create=False) as store:
             waiting = {ticket.key: ticket.request for ticket in self._tickets(requests, store) if ticket.open}
@@ -72,7 +77,7 @@ class Door:
 
     def project(
         self, stage: str, model: str, *, calls: int, input_tokens: int, output_tokens: int
-    ) -> Estimate:
+    ) -> CostEstimate:
         """An estimate for a stage whose requests cannot be written yet, from the tokens of one call."""
         return self._tariff.estimate(stage, [(model, calls, input_tokens, output_tokens)])
 

@@ -3,13 +3,33 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, TypedDict
 
 from featurechoice.errors import InputError
 from featurechoice.llm.redact import redact
 
 ROUTES = ("live", "batch", "files", "offline")
 ANY_MODEL = "*"
+
+
+class CallOptions(TypedDict, total=False):
+    """The fields of `Settings`, as the keywords of a public function."""
+
+    via: str
+    api_base: str | None
+    api_key: str | None
+    budget: float | None
+    price: tuple[float, float] | Mapping[str, tuple[float, float]] | None
+    concurrency: int
+    timeout: float
+    retries: int
+    backoff: float
+    batch_size: int
+    temperature: float | None
+    reasoning_effort: str | None
+    max_tokens: int | None
+    retry_failed: bool
+    progress: bool
 
 
 @dataclass(frozen=True, kw_only=True)
