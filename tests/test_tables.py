@@ -134,7 +134,6 @@ def test_a_spoiled_number_among_the_items_columns_is_named(saved):
         (read_verdicts, "first,second,wit,mode\na,b,1,0\n", "rename it"),
         (read_verdicts, "first,second,wit,round\na,b,1,1\nb,c,1,-1\n", "row 3, .* rename it"),
         (read_verdicts, "first,second,wit,x_gap\na,b,1,1\nb,c,1,?\nc,d,1,2\n", "row 3, column 'x_gap'"),
-        (read_ratings, "id,wit\na,1\na,2\n", "also the id in row 2"),
         (read_ratings, "id,wit\na,high\n", "'high' is not a number"),
         (read_ratings, "id,wit\na,inf\n", "'inf' is not a number"),
         (read_ratings, 'id,wit\na,"1,200"\n', "decimals or thousands"),

@@ -65,6 +65,12 @@ def ids(frame: pd.DataFrame, column: str, *, unique: bool = False) -> pd.Series:
     return values
 
 
+def labels(cells: pd.Series) -> pd.Series:
+    """A column of names as text, NaN where a cell is empty or says that it has no value."""
+    text = as_text(cells).str.strip()
+    return text.mask(text.str.lower().isin(_NO_VALUE))
+
+
 def numbers(frame: pd.DataFrame, column: str, expected: str = "a number") -> pd.Series:
     """A column as floats, NaN where it is empty. Anything else is an error."""
     values, unreadable, ambiguous = _parse_numbers(frame, column)

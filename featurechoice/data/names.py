@@ -5,7 +5,8 @@ from featurechoice.data.cells import fold_case
 PAIR_COLUMNS = ("first", "second")
 LABEL_COLUMNS = ("pair", "judge", "overall", "round", "mode")
 COVARIATE_PREFIX = "x_"
-_RESERVED = {*PAIR_COLUMNS, *LABEL_COLUMNS, "id", "item"}
+RATER, OVERALL = "rater", "overall"
+_RESERVED = {*PAIR_COLUMNS, *LABEL_COLUMNS, "id", "item", RATER}
 
 
 def feature_name(name: str) -> str:

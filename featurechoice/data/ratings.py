@@ -1,28 +1,45 @@
-"""Direct ratings: a row per item, a column per feature, on any scale where higher means more."""
+"""Direct ratings: a row per reading of an item, a column per feature, on any scale where higher is more."""
 
 import warnings
 from collections import defaultdict
 
 import pandas as pd
 
-from featurechoice.data.cells import ids, numbers
+from featurechoice.data.cells import ids, labels, numbers
 from featurechoice.data.codebook import Codebook
 from featurechoice.data.limits import MAX_FEATURES, MAX_ITEMS, check_limit
-from featurechoice.data.names import feature_name
+from featurechoice.data.names import OVERALL, RATER, feature_name
 from featurechoice.data.tables import Source, read_table
 from featurechoice.errors import FeatureChoiceWarning, InputError
 
 
+def rating_columns(frame: pd.DataFrame) -> list[str]:
+    """The columns that rate a feature."""
+    return [name for name in frame.columns if name not in ("id", RATER, OVERALL)]
+
+
 def read_ratings(source: Source) -> pd.DataFrame:
-    """The column `id`, then floats, with NaN where an item was not rated."""
-    table = read_table(source, ["id"], what="the ratings")
-    name, features = table.attrs["source"], table.columns.drop("id")
-    if table.empty or features.empty:
+    """`id`, `rater` if given, the features, then `overall` if given.
+
+    An id may stand in several rows, one for each time that it was rated. Ratings are floats and raters are
+    text, both NaN where the cell is empty.
+    """
+    table = read_table(source, ["id"], [RATER, OVERALL], what="the ratings")
+    name, features = table.attrs["source"], rating_columns(table)
+    if table.empty or not (features or OVERALL in table):
         raise InputError(f"{name} holds no ratings: it needs a row per item and a column per feature.")
-    check_limit(len(table), MAX_ITEMS, f"Items in {name}", "Keep the items that were compared.")
     check_limit(len(features), MAX_FEATURES, f"Features in {name}", "Merge or remove some.")
-    columns = {feature_name(feature): numbers(table, feature) for feature in features}
-    return pd.DataFrame({"id": ids(table, "id", unique=True), **columns}).reset_index(drop=True)
+    columns = {"id": ids(table, "id")}
+    check_limit(columns["id"].nunique(), MAX_ITEMS, f"Items in {name}", "Score them in parts.")
+    if RATER in table:
+        columns[RATER] = labels(table[RATER])
+    for feature in features:
+        if feature_name(feature) in columns:
+            raise InputError(f"{name} has two columns whose names differ only in their spaces. Rename one.")
+        columns[feature_name(feature)] = numbers(table, feature)
+    if OVERALL in table:
+        columns[OVERALL] = numbers(table, OVERALL)
+    return pd.DataFrame(columns).reset_index(drop=True)
 
 
 def carry_ratings(
@@ -32,11 +49,11 @@ def carry_ratings(
 
     Merged features get the mean of their ratings, and one whose signs were reversed is mirrored within its
     range. Keep the original table: it is what lets a merge be undone. Further items land on the same scale
-    as an earlier table if that is given as `like`.
+    as an earlier table if that is given as `like`. `rater` and `overall` pass through untouched.
     """
     scale = ratings if like is None else like.reindex(columns=ratings.columns)
     parts, lost = defaultdict(list), []
-    for name, values in ratings.drop(columns="id").items():
+    for name, values in ratings[rating_columns(ratings)].items():
         if heir := codebook.resolve(name):
             mean = scale[name].mean()
             level = mean if heir.sign > 0 else scale[name].min() + scale[name].max() - mean
@@ -49,7 +66,7 @@ def carry_ratings(
         )
         warnings.warn(message, FeatureChoiceWarning, stacklevel=2)
     merged = {name: _merge(parts[name]) for name in codebook.features if name in parts}
-    return pd.DataFrame({"id": ratings["id"], **merged})
+    return pd.DataFrame({**ratings.filter(["id", RATER]), **merged, **ratings.filter([OVERALL])})
 
 
 def _merge(parts: list[tuple[pd.Series, int, float, float]]) -> pd.Series:
