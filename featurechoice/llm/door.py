@@ -58,6 +58,15 @@ class Door:
         self.failures.setdefault(stage, {}).update(missing)
         return [ticket.answer for ticket in tickets]
 
+    def describe_failures(self, stage: str) -> str:
+        """What to tell the user about the requests of a stage that are left without an answer."""
+        failed = self.failures[stage]
+        label, reason = next(iter(failed.items()))
+        return (
+            f"{stage}: {len(failed)} calls got no usable answer and count as missing (for {label}: "
+            f"{reason}). --retry-failed asks them again."
+        )
+
     def stored(self, requests: Sequence[Request[Answer]]) -> list[Answer | None]:
         """The answers that are already in the store, with None for the rest. Asks nothing."""
         with open_store(self.folder, create=False) as store:

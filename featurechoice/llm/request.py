@@ -26,6 +26,7 @@ class Request(Generic[Answer]):
         model: A litellm model name, or any label when the answers come through files.
         replicate: Requests that differ only here are answered separately.
         label: Names the request in messages to the user, such as "items 7 and 12".
+        about: The ids of the user's texts in the request, so that one which a provider refuses is named.
         answer_tokens: The expected length of the answer, for estimates and the budget.
         check: Raises ValueError for an answer of the right shape that is still unusable.
             The model is told the error's text and asked again.
@@ -37,6 +38,7 @@ class Request(Generic[Answer]):
     _: KW_ONLY
     replicate: int = 0
     label: str = ""
+    about: Sequence[str] = ()
     answer_tokens: int = 400
     check: Callable[[Answer], object] | None = None
 
