@@ -26,8 +26,9 @@ def read_items(
 ) -> pd.DataFrame:
     """Items as `id`, `text`, then the other columns, which are numeric where they hold numbers.
 
-    Without an id column the items are numbered from 1. With `require_text=False` the table may hold only ids
-    and covariates, and the result then has no `text` column. A list or a Series is taken for the texts.
+    Without an id column the items are numbered from 1, and `attrs["numbered"]` is true. With
+    `require_text=False` the table may hold only ids and covariates, and the result then has no `text` column.
+    A list or a Series is taken for the texts.
     """
     if isinstance(source, list | tuple | pd.Series):
         source = pd.DataFrame({"text": source})
@@ -53,6 +54,7 @@ def read_items(
             warnings.warn(f"{error} Until then the column is text.", FeatureChoiceWarning, stacklevel=2)
         columns[f"{name}_original" if name in ("id", "text") else name] = numbers_or_text(table, name)
     items = pd.DataFrame(columns).reset_index(drop=True)
+    items.attrs["numbered"] = id_name not in table
     if require_text:
         _warn_of_twins(items)
     return items

@@ -59,8 +59,12 @@ def read_table(
 
 
 def write_csv(frame: pd.DataFrame, path: PathLike) -> None:
+    """Without a byte-order mark, Excel would misread any character past ASCII, and save it so."""
+    safe = _inert(frame)
+    texts = [safe.columns, *(cells for _, cells in safe.select_dtypes(exclude=["number", "bool"]).items())]
+    encoding = "utf-8" if all(cells.str.isascii().all() for cells in texts) else "utf-8-sig"
     with replacing(path) as scratch:
-        _inert(frame).to_csv(scratch, index=False, encoding="utf-8", lineterminator="\r\n")
+        safe.to_csv(scratch, index=False, encoding=encoding, lineterminator="\r\n")
 
 
 def csv_text(frame: pd.DataFrame) -> str:

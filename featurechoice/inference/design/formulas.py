@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from featurechoice.data.length import word_counts
 from featurechoice.errors import InputError
 
 LENGTH_GAP = "x_length_gap"
@@ -31,8 +32,7 @@ def item_covariates(items: pd.DataFrame | None) -> pd.DataFrame:
         return pd.DataFrame()
     frame = items.set_index("id")
     if "text" in frame and LOG_LENGTH not in frame:
-        words = frame["text"].map(lambda text: len(text.split()), na_action="ignore").astype(float)
-        frame[LOG_LENGTH] = np.log(words.clip(lower=1))
+        frame[LOG_LENGTH] = np.log(word_counts(frame["text"]).clip(lower=1))
     return frame.drop(columns="text", errors="ignore")
 
 
