@@ -46,11 +46,15 @@ Mode = Literal["open", "second_look", "asked"]
 
 
 class Difference(BaseModel):
-    """One thing that differs. `feature` is the judge's own phrase, or in mode "asked" a feature's name."""
+    """One thing that differs. `feature` is the judge's own phrase, or in mode "asked" a feature's name.
+
+    `quoted` names the text in which `evidence` was found word for word. Without it, that is only a remark.
+    """
 
     feature: Label
     winner: Annotated[Literal["first", "second"], BeforeValidator(_word)]
     evidence: Label | None = None
+    quoted: Literal["first", "second"] | None = None
 
 
 class Rationale(BaseModel):

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from featurechoice.data.rationales import Rationale
 from featurechoice.llm import Request
-from featurechoice.stages.prompting import Prompts, fence, numbered
+from featurechoice.stages.prompting import Prompts, fence, numbered, quoted_from
 
 
 # An answer's schema is part of its key in the store, so any change to these classes orphans paid answers.
@@ -24,7 +24,7 @@ class Differences(BaseModel):
     differences: list[Difference]
 
 
-class Comparison(Differences):
+class DifferencesAndChoice(Differences):
     overall: Literal["first", "second", "tie"] | None = None
 
 
@@ -33,9 +33,16 @@ class Sides(BaseModel):
     second: list[int]
 
 
+class SidesAndChoice(Sides):
+    overall: Literal["first", "second", "tie"] | None = None
+
+
 @dataclass(frozen=True)
 class Question:
-    """A comparison to be made. `features` are those excluded in a second look, or those asked about."""
+    """A comparison to be made. `features` are those excluded in a second look, or those asked about.
+
+    With `choose`, a question on fixed features also asks which text is stronger overall.
+    """
 
     first: str
     second: str
@@ -43,31 +50,36 @@ class Question:
     mode: Literal["open", "second_look", "asked"] = "open"
     features: Mapping[str, str] | None = None
     round: str = "random"
+    choose: bool = False
 
     def request(self, texts: Mapping[str, str], prompts: Prompts) -> Request:
         body = f"{fence('first', texts[self.first])}\n\n{fence('second', texts[self.second])}"
         features = self.features or {}
+        asked = ("check", SidesAndChoice) if self.choose else ("verify", Sides)
         name, schema, tokens = {
-            "open": ("compare", Comparison, 250),
+            "open": ("compare", DifferencesAndChoice, 250),
             "second_look": ("second_look", Differences, 100),
-            "asked": ("verify", Sides, 15 + 3 * len(features)),
+            "asked": (*asked, 15 + 3 * len(features)),
         }[self.mode]
         return Request(
             prompts.messages(name, body, features=numbered(features)),
             schema,
             self.judge,
             label=f"items {self.first} and {self.second}",
+            about=(self.first, self.second),
             answer_tokens=tokens,
             check=partial(_check_sides, len(features)) if self.mode == "asked" else check_phrases,
         )
 
-    def rationale(self, answer: Any) -> Rationale:
+    def rationale(self, answer: Any, texts: Mapping[str, str] | None = None) -> Rationale:
         """The record of an answer. Without one it has no differences, which makes the comparison missing."""
-        names = list(self.features or ())
+        names, found = list(self.features or ()), None
         if isinstance(answer, Sides):
-            sides = answer.model_dump().items()
+            sides = {"first": answer.first, "second": answer.second}.items()
             found = [{"feature": names[n - 1], "winner": side} for side, ns in sides for n in sorted(set(ns))]
-            answer = Differences.model_validate({"differences": found})
+        elif answer is not None:
+            shown = {"first": texts[self.first], "second": texts[self.second]} if texts else {}
+            found = [_with_source(difference, shown) for difference in answer.differences]
         return Rationale(
             first=self.first,
             second=self.second,
@@ -76,7 +88,8 @@ class Question:
             mode=self.mode,
             asked=names if self.mode == "asked" else None,
             excluded=names if self.mode == "second_look" else None,
-            **(answer.model_dump() if answer else {}),
+            differences=found,
+            overall=getattr(answer, "overall", None),
         )
 
 
@@ -86,6 +99,14 @@ def questions(pairs: Iterable[Sequence[str]], judges: Sequence[str], **kind: Any
         Question(first, second, judges[zlib.crc32(f"{first}\n{second}".encode()) % len(judges)], **kind)
         for first, second in pairs
     ]
+
+
+def _with_source(difference: Difference, shown: Mapping[str, str]) -> dict[str, Any]:
+    """Tie the evidence to the text that holds it, which is the winner where both do."""
+    for side in sorted(shown, key=lambda side: side != difference.winner):
+        if passage := quoted_from(shown[side], difference.evidence):
+            return difference.model_dump() | {"evidence": passage, "quoted": side}
+    return difference.model_dump()
 
 
 def check_phrases(answer: Differences) -> None:

@@ -25,6 +25,9 @@ class Panel:
     reserves: Mapping[str, float] = field(default_factory=dict)
     cut_short: list[str] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        self.door.expect([*self.judges, self.editor])
+
     def ask_within_budget(self, stage: str, requests: Sequence[Request]) -> list[Any]:
         """The answers, with None for those that failed or that the budget did not reach."""
         try:
@@ -36,4 +39,6 @@ class Panel:
     def compare(self, stage: str, questions: Sequence[Question], texts: Mapping[str, str]) -> list[Rationale]:
         """One record per question. An unanswered one has no differences, so it is missing, not uncited."""
         answers = self.ask_within_budget(stage, [q.request(texts, self.prompts) for q in questions])
-        return [question.rationale(answer) for question, answer in zip(questions, answers, strict=True)]
+        return [
+            question.rationale(answer, texts) for question, answer in zip(questions, answers, strict=True)
+        ]
