@@ -6,6 +6,7 @@ import pytest
 from scipy.sparse.csgraph import connected_components
 
 from featurechoice.errors import InputError
+from featurechoice.stages import plan
 from featurechoice.stages.plan import further_pairs, groups_of, plan_pairs
 
 
@@ -70,3 +71,11 @@ def test_further_pairs_repeat_none():
     more = further_pairs([names(50)], 50, "again", used)
     assert len(more) >= 40
     assert not set(map(frozenset, more)) & set(map(frozenset, used))
+
+
+def test_the_work_of_doubling_a_run_is_linear_in_its_size(monkeypatch):
+    looks, degree = Counter(), plan._Graph.degree
+    for count in (200, 800):
+        monkeypatch.setattr(plan._Graph, "degree", lambda *args, n=count: looks.update([n]) or degree(*args))
+        plan_pairs([names(2 * count)], 6, earlier=plan_pairs([names(count)], 6))
+    assert looks[800] < 4.5 * looks[200]

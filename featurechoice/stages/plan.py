@@ -5,6 +5,7 @@ everything, adds two to every degree, and shows each item first once and second 
 odd degree. The stack does not depend on the degree, so a higher degree keeps the pairs of a lower one.
 """
 
+import heapq
 import random
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -38,11 +39,25 @@ class _Graph:
 
     def raise_to(self, degree: int, items: Sequence[str], partners: Sequence[str]) -> None:
         """Give each of `items` that is below `degree` one more pair, with the least used partner."""
+        queue = sorted((self.degree(other), place, other) for place, other in enumerate(partners))
         for item in items:
-            if self.degree(item) < degree:
-                free = (other for other in partners if other != item and other not in self.met[item])
-                if (other := min(free, key=self.degree, default=None)) is not None:
-                    self.add(*sorted((item, other), key=self.lead.__getitem__))
+            if self.degree(item) < degree and (other := self._least_used(queue, item)) is not None:
+                self.add(*sorted((item, other), key=self.lead.__getitem__))
+
+    def _least_used(self, queue: list[tuple[int, int, str]], item: str) -> str | None:
+        """The first in the heap whom `item` has not met. An entry's degree is updated when it comes up."""
+        passed, found = [], None
+        while queue and found is None:
+            degree, place, other = queue[0]
+            if degree < self.degree(other):
+                heapq.heapreplace(queue, (self.degree(other), place, other))
+            elif other == item or other in self.met[item]:
+                passed.append(heapq.heappop(queue))
+            else:
+                found = other
+        for entry in passed:
+            heapq.heappush(queue, entry)
+        return found
 
 
 def groups_of(items: pd.DataFrame, within: str | None) -> list[list[str]]:

@@ -1,6 +1,8 @@
 """Covariate formulas as columns. The factor `feature` gives a term one coefficient per feature."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,8 +14,6 @@ from featurechoice.errors import InputError
 LENGTH_GAP = "x_length_gap"
 LOG_LENGTH = "log_length"
 INTERCEPT = "Intercept"
-_FEATURE = {"feature", "C(feature)"}
-_MARKERS = {*_FEATURE, "position"}
 
 
 @dataclass(frozen=True)
@@ -52,43 +52,58 @@ def columns(formula: str | None, table: pd.DataFrame, new: pd.DataFrame | None =
     rows = table if new is None else new
     if not formula or not formula.strip():
         return [Column(INTERCEPT, np.ones(len(rows)))]
-    from formulaic.errors import DataMismatchWarning, FormulaicError
+    with _explained(formula):
+        return _evaluate(formula, table, new)
+
+
+def formula_variables(formula: str | None) -> frozenset[str]:
+    """The columns that a formula reads. Nothing is evaluated, and what is not allowed is refused."""
+    if not formula or not formula.strip():
+        return frozenset()
+    from featurechoice.inference.design.parsing import parse
+
+    with _explained(formula):
+        return parse(formula).variables
+
+
+@contextmanager
+def _explained(formula: str) -> Iterator[None]:
+    from formulaic.errors import DataMismatchWarning
 
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("error", DataMismatchWarning)
-            return _evaluate(formula, table, new)
-    except (FormulaicError, DataMismatchWarning, SyntaxError) as error:
-        raise InputError(f"The formula {formula!r} cannot be evaluated: {error}") from error
+            yield
+    except InputError:
+        raise
+    except Exception as error:  # formulaic's transforms meet a wrong argument with any kind of error.
+        cause = str(error).split("\n")[0].rstrip(".")
+        raise InputError(f"The formula {formula[:200]!r} cannot be evaluated: {cause}.") from error
 
 
 def _evaluate(formula: str, table: pd.DataFrame, new: pd.DataFrame | None) -> list[Column]:
-    from formulaic import Formula, SimpleFormula
-    from formulaic.parser.types import Factor, Term
+    from formulaic import SimpleFormula
 
-    parsed = Formula(formula)
-    if not isinstance(parsed, SimpleFormula):
-        raise InputError(f"Write only the terms of the formula {formula!r}, without '~' or '|'.")
-    per_feature: dict[Term, bool] = {}
-    for term in parsed:
-        base = Term(
-            [f for f in term.factors if f.expr not in _MARKERS] or [Factor("1", eval_method="literal")]
-        )
-        per_feature[base] = per_feature.get(base, False) or any(f.expr in _FEATURE for f in term.factors)
-    if not per_feature:
+    from featurechoice.inference.design.parsing import parse
+
+    parsed = parse(formula)
+    if not parsed.per_feature:
         return []
-    stripped, context = SimpleFormula(list(per_feature)), {"abs": np.abs}
-    needed = sorted({str(variable) for variable in stripped.required_variables} - set(context))
-    matrix = stripped.get_model_matrix(_usable(table, needed, formula), context=context, na_action="ignore")
+    needed = sorted(parsed.variables)
+    factors = parsed.evaluate(_usable(table, needed, formula))
+    matrix = SimpleFormula(list(parsed.per_feature)).get_model_matrix(
+        table[[]].reset_index(drop=True), context=factors, na_action="ignore"
+    )
     spec, absent = matrix.model_spec, set()
     values = matrix.to_numpy(float)
     if new is not None:
         absent = set(needed) - set(new.columns)
         filled = _usable(new.assign(**{name: table[name].iloc[0] for name in absent}), needed, formula)
-        means, values = values.mean(axis=0), spec.get_model_matrix(filled, context=context).to_numpy(float)
+        means = values.mean(axis=0)
+        values = spec.get_model_matrix(filled[[]], context=parsed.evaluate(filled)).to_numpy(float)
     found = []
     for term, indices in spec.term_indices.items():
-        variables = frozenset(str(variable) for variable in spec.term_variables[term]) & frozenset(needed)
+        variables = parsed.variables_of(term)
         if not indices:
             raise InputError(
                 f"The term {str(term)!r} cannot be identified: it takes only one value. Remove it."
@@ -99,7 +114,7 @@ def _evaluate(formula: str, table: pd.DataFrame, new: pd.DataFrame | None) -> li
                 raise InputError(
                     f"The term {spec.column_names[index]!r} is not a finite number in every row."
                 )
-            found.append(Column(spec.column_names[index], column, per_feature[term], variables))
+            found.append(Column(spec.column_names[index], column, parsed.per_feature[term], variables))
     return found
 
 
@@ -114,5 +129,4 @@ def _usable(table: pd.DataFrame, needed: list[str], formula: str) -> pd.DataFram
                 f"The formula {formula!r} needs {name!r}, which is empty in {empty.sum()} rows, "
                 f"first at {empty.idxmax()!r}. Fill it in or leave the term out."
             )
-    text = [name for name in needed if not pd.api.types.is_numeric_dtype(table[name])]
-    return table[needed].astype(dict.fromkeys(text, object)).reset_index(drop=True)
+    return table[needed].reset_index(drop=True)
