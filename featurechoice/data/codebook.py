@@ -191,13 +191,17 @@ def record_names(codebook: Codebook, path: PathLike) -> None:
 
     Call it before buying anything under the names of an edited codebook, so that they too can be changed.
     """
+    refuse_reused_names(codebook, path)
+    write_json({**codebook.past, **codebook.meanings()}, _past_path(path))
+
+
+def refuse_reused_names(codebook: Codebook, path: PathLike) -> None:
     for name in codebook.features:
         if codebook.resolve(name) != (name, 1):
             raise InputError(
                 f"{path}: {name!r} stood for another feature, or for the reverse of this one, earlier in the "
                 "run, and answers were stored under that name. Give the feature a name not used before."
             )
-    write_json({**codebook.past, **codebook.meanings()}, _past_path(path))
 
 
 def _past_path(path: PathLike) -> Path:

@@ -1,41 +1,25 @@
-"""The run folder: its format version, its lock, and writes that a crash cannot leave half done."""
+"""Reads that say why they failed, and writes that a crash cannot leave half done."""
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from featurechoice.data.limits import MAX_FILE_BYTES, check_limit
 from featurechoice.errors import InputError
-
-FORMAT_VERSION = 1
-SUMMARY = "summary.json"
 
 PathLike = str | os.PathLike[str]
 
 
 @contextmanager
-def locked(folder: PathLike) -> Iterator[Path]:
-    """Create the folder and hold it against other processes. The lock dies with its holder."""
-    path = Path(folder)
+def writing_to(path: Path) -> Iterator[None]:
+    """Say in the user's terms why a file could not be written."""
     try:
-        path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(path.resolve() / ".lock", timeout=0, is_singleton=True)
-        lock.acquire()
-    except Timeout:
-        raise InputError(
-            f"Another process is working in {path}. Wait for it, or use another folder."
-        ) from None
+        yield
     except OSError as error:
-        raise InputError(f"Cannot use {path} as a run folder: {error.strerror}.") from None
-    try:
-        yield path
-    finally:
-        lock.release()
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
 
 
 @contextmanager
@@ -43,15 +27,14 @@ def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` once it is completely written."""
     target = Path(path)
     scratch = target.with_name(f".{target.name}.partial")
-    try:
+    with writing_to(target):
         target.parent.mkdir(parents=True, exist_ok=True)
+        scratch.unlink(missing_ok=True)  # It could be a link.
         try:
             yield scratch
             scratch.replace(target)
         finally:
             scratch.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot write {target}: {error.strerror or error}.") from None
 
 
 @contextmanager
@@ -85,20 +68,3 @@ def read_json(path: PathLike) -> Any:
 
 def write_json(value: Any, path: PathLike) -> None:
     write_text(json.dumps(value, indent=2, ensure_ascii=False) + "\n", path)
-
-
-def read_summary(folder: PathLike) -> dict[str, Any]:
-    path = Path(folder) / SUMMARY
-    if not path.is_file():
-        raise InputError(f"{folder} is not a run folder: it has no {SUMMARY}.")
-    summary = read_json(path)
-    version = summary.get("format_version") if isinstance(summary, dict) else None
-    if not isinstance(version, int):
-        raise InputError(f"{folder} is not a run folder: its {SUMMARY} has no format_version.")
-    if version > FORMAT_VERSION:
-        raise InputError(f"{folder} has format {version}, from a newer release. Upgrade featurechoice.")
-    return summary
-
-
-def write_summary(summary: Mapping[str, Any], folder: PathLike) -> None:
-    write_json({**summary, "format_version": FORMAT_VERSION}, Path(folder) / SUMMARY)

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 import pandas as pd
 
@@ -19,44 +19,70 @@ from featurechoice.data.rationales import (
 from featurechoice.data.tables import Source
 from featurechoice.errors import FeatureChoiceWarning, InputError
 from featurechoice.inference.options import FitOptions
-from featurechoice.llm import Estimate
+from featurechoice.llm import CostEstimate
 from featurechoice.pipeline.costs import cost_table, project_grouping
-from featurechoice.pipeline.finish import Extras, fit_folder, read_beside, write_beside
-from featurechoice.pipeline.grouping import CODEBOOK, grow_codebook
-from featurechoice.pipeline.ledger import Ledger
-from featurechoice.pipeline.settings import describe_panel, make_panel, split_options
-from featurechoice.pipeline.workspace import (
-    is_file,
-    pause_if_short,
-    record_usage,
-    warn_of_failures,
-    workspace,
-)
+from featurechoice.pipeline.grouping import grow_codebook, restart_unless
+from featurechoice.pipeline.inputs import read_beside, write_beside
+from featurechoice.pipeline.options import FitAndCallKeywords, refuse_unknown, split_options
+from featurechoice.pipeline.panels import describe_panel, make_panel
+from featurechoice.pipeline.results import Extras, fit_folder
+from featurechoice.pipeline.spending import pause_if_short, record_usage, warn_of_failures
+from featurechoice.pipeline.workspace import out_folder, workspace
+from featurechoice.runs import files
+from featurechoice.runs.folder import Folder
+from featurechoice.runs.identity import refuse_another_corpus
+from featurechoice.runs.sources import unedited_path, update_rationales
 from featurechoice.stages.extract import extract, extract_requests, unread
 from featurechoice.stages.panel import Panel
 
 
-def analyze(rationales: RationaleSource, *, out: PathLike, **options: Any) -> Any:
+if TYPE_CHECKING:
+    from featurechoice.runs.run import Run
+
+
+class AnalyzeKeywords(FitAndCallKeywords, total=False):
+    """What a command that starts from rationales takes."""
+
+    items: Source | None
+    id_column: str | None
+    text_column: str | None
+    ratings: Source | None
+    codebook: Source | Codebook | None
+    model: str | None
+    group_model: str | None
+    context: str | None
+    context_file: PathLike | None
+    prompts: PathLike | None
+    outcome: str | None
+    calibrate: bool | None
+
+
+@overload
+def analyze(rationales: RationaleSource, *, out: PathLike, dry_run: Literal[False] = False, **options: Unpack[AnalyzeKeywords]) -> "Run": ...
+@overload
+def analyze(rationales: RationaleSource, *, out: PathLike, dry_run: Literal[True], **options: Unpack[AnalyzeKeywords]) -> pd.DataFrame: ...
+def analyze(rationales: RationaleSource, *, out: PathLike, dry_run: bool = False, **options: Unpack[AnalyzeKeywords]) -> "Run | pd.DataFrame":
     """Group and fit comparisons that a judge has already explained.
 
     Args:
         rationales: A JSON Lines file, a table or a list of records.
         out: The run folder.
+        dry_run: Make no call and write nothing.
         **options: `items`, `id_column`, `text_column`, `ratings`, `outcome` and `calibrate`, as for `fit`.
             `codebook`, a grouping to use as it is; or `model`, which groups the phrases and reads the
             differences out of a free-text `reason`. With neither, phrases are grouped on this machine.
-            `group_model`, `context`, `context_file`, `prompts` and `dry_run`, as for `discover`.
+            `group_model`, `context`, `context_file` and `prompts`, as for `discover`.
             The fields of `FitOptions` and of `llm.Settings`.
 
     Returns:
         The `Run`; with `dry_run`, a table of calls, tokens and cost by stage.
     """
-    return run_on_rationales("analyze", fit_folder, rationales, out=out, **options)
+    return run_on_rationales("analyze", fit_folder, rationales, out=out, dry_run=dry_run, **options)
 
 
 def run_on_rationales(
     command: str,
-    conclude: Callable[[Ledger, FitOptions, Extras], Any],
+    conclude: Callable[[Folder, FitOptions, Extras], Any],
     rationales: RationaleSource,
     *,
     out: PathLike,
@@ -76,70 +102,91 @@ def run_on_rationales(
     **options: Any,
 ) -> Any:
     """Fill a folder with items, rationales and a codebook, and hand it to `conclude`."""
-    fitting, calls = split_options(options)
-    records = read_rationales(rationales)
+    refuse_unknown(command, options, AnalyzeKeywords.__annotations__)
+    fitting, calls = split_options(command, options)
+    sources = {files.RATIONALES: rationales, files.ITEMS: items, files.RATINGS: ratings, files.CODEBOOK: codebook}
+    folder = out_folder(out, command, sources, [context_file, prompts], renamed=bool(id_column or text_column))
+    records, own = read_rationales(rationales), folder.is_input(files.RATIONALES)
     tables = read_beside(items, id_column, text_column, ratings)
-    extras = Extras(outcome, calibrate, audit=command == "audit").checked(tables["items.csv"])
+    extras = Extras(outcome, calibrate, audit=command == "audit")
+    extras.checked(tables[files.ITEMS], folder)
     if extras.audit and not any(record.overall in ("first", "second") for record in records):
         raise InputError(
             "An audit needs the judge's overall choice: 'overall' (or 'winner'), first or second."
         )
     given = None if codebook is None else read_codebook(codebook)
+    if not own and (_grouped_by_a_model(folder) or any(map(folder.edited, sources))):
+        _refuse_other_comparisons(folder, records)
     panel = None
     if model or group_model:
-        panel = make_panel(out, calls, model or group_model, group_model, context, context_file, prompts)
+        panel = make_panel(folder, calls, model or group_model, group_model, context, context_file, prompts)
+        if own and unread(records):
+            raise InputError(
+                f"The run would overwrite its input {rationales} with the differences that it reads out of "
+                "the reasons. Give a copy that is kept elsewhere, or choose another --out."
+            )
     elif waiting := unread(records):
         _without_a_reader(records, waiting)
     if dry_run:
-        return _still_to_pay(panel, records, grouped=given is not None)
+        return _still_to_pay(folder, panel, records, grouped=given is not None)
 
-    settings = (describe_panel(panel) | {"calls": calls.to_json()} if panel else {}) | asdict(extras)
-    settings["fit"] = fitting.to_json()
-    with workspace(out, command, settings, source=rationales, panel=panel) as ledger:
-        own = is_file(rationales, ledger.folder / "rationales.jsonl")
-        write_beside(tables, ledger, keep=own)
+    with workspace(folder, command, {"audit": extras.audit, "calibrate": calibrate, "fit": fitting.to_json()}, panel):
+        write_beside(tables, folder, keep=own)
         if panel:
             panel.reserves = {"extract": 0.0 if given else _grouping(panel, records).needed or 0.0}
             records = extract(panel, records)
-        write_rationales(records, ledger.folder / "rationales.jsonl")
-        if given is not None and not is_file(codebook, ledger.folder / CODEBOOK):
-            _adopt(ledger, given)
-        elif given is None and not (own and panel is None and _grouped_by_a_model(ledger)):
-            _group(ledger, panel, records)
+        update_rationales(folder, records)
+        records = read_rationales(folder / files.RATIONALES) if folder.edited(files.RATIONALES) else records
+        if given is not None and not folder.is_input(files.CODEBOOK):
+            _adopt(folder, given)
+        elif given is None and not (own and panel is None and _grouped_by_a_model(folder)):
+            _group(folder, panel, records)
         if panel:
             warn_of_failures(panel)
-            record_usage(panel)
-        run = conclude(ledger, fitting, extras)
+            record_usage(folder, panel)
+        run = conclude(folder, fitting, extras.checked(None, folder))
     if panel:
         pause_if_short(panel, ["extract"])
     return run
 
 
-def _grouped_by_a_model(ledger: Ledger) -> bool:
-    return ledger.get("placed") is not None and (ledger.folder / CODEBOOK).exists()
+def _grouped_by_a_model(folder: Folder) -> bool:
+    return folder.decisions.get("placed") is not None and folder.has(files.CODEBOOK)
 
 
-def _group(ledger: Ledger, panel: Panel | None, records: Sequence[Rationale]) -> None:
+def _refuse_other_comparisons(folder: Folder, records: Sequence[Rationale]) -> None:
+    """Two logs can share their ids and pairs, so a comparison is known by the judge's words too."""
+
+    def said(record: Rationale) -> tuple[str, ...]:
+        words = [record.reason] if record.reason else [found.feature for found in record.differences or ()]
+        return (record.first, record.second, *words)
+
+    if folder.has(files.RATIONALES):
+        earlier = read_rationales(unedited_path(folder, files.RATIONALES) or folder / files.RATIONALES)
+        refuse_another_corpus(folder, set(map(said, earlier)), set(map(said, records)), "comparisons")
+
+
+def _group(folder: Folder, panel: Panel | None, records: Sequence[Rationale]) -> None:
     if not (counts := phrase_counts(records)):
         raise InputError("The rationales name no difference, so there is nothing to group.")
-    ledger.restart_unless([describe_panel(panel), {}] if panel else sorted(counts.items()))
+    restart_unless(folder, [describe_panel(panel), {}] if panel else sorted(counts.items()))
     if panel:
-        grow_codebook(ledger, panel, counts)
-    elif not ledger.edited(CODEBOOK):
+        grow_codebook(folder, panel, counts)
+    elif not folder.edited(files.CODEBOOK):
         from featurechoice.stages.group_local import group_locally
 
-        _adopt(ledger, group_locally(records))
+        _adopt(folder, group_locally(records))
 
 
-def _adopt(ledger: Ledger, codebook: Codebook) -> None:
-    path = ledger.folder / CODEBOOK
-    if ledger.edited(CODEBOOK):
+def _adopt(folder: Folder, codebook: Codebook) -> None:
+    path = folder / files.CODEBOOK
+    if folder.edited(files.CODEBOOK):
         if set(read_codebook(path).entries) != set(codebook.entries):
             raise InputError(f"{path} was edited. Delete it to use --codebook, or drop that flag to keep it.")
         return
-    ledger.restart_unless(codebook.entries)
-    with ledger.writing() as folder:
-        write_codebook(codebook, folder / CODEBOOK)
+    restart_unless(folder, codebook.entries)
+    with folder.writing() as staging:
+        write_codebook(codebook, staging / files.CODEBOOK)
 
 
 def _without_a_reader(records: Sequence[Rationale], waiting: Sequence[int]) -> None:
@@ -149,13 +196,13 @@ def _without_a_reader(records: Sequence[Rationale], waiting: Sequence[int]) -> N
     warnings.warn(f"{message} They count as missing.", FeatureChoiceWarning, stacklevel=2)
 
 
-def _grouping(panel: Panel, records: Sequence[Rationale]) -> Estimate:
+def _grouping(panel: Panel, records: Sequence[Rationale]) -> CostEstimate:
     return project_grouping(panel, len(phrase_counts(records)) + 2 * len(unread(records)))
 
 
-def _still_to_pay(panel: Panel | None, records: Sequence[Rationale], grouped: bool) -> pd.DataFrame:
+def _still_to_pay(folder: Folder, panel: Panel | None, records: Sequence[Rationale], grouped: bool) -> pd.DataFrame:
     if panel is None:
         raise InputError("Without --model no call is made, so --dry-run has nothing to estimate.")
     reading = panel.door.estimate("extract", extract_requests(panel, records))
-    grouped = grouped or (not reading.calls and (panel.door.folder / CODEBOOK).exists())
+    grouped = grouped or (not reading.calls and folder.has(files.CODEBOOK))
     return cost_table([reading] if grouped else [reading, _grouping(panel, records)])

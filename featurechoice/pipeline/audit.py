@@ -5,7 +5,7 @@ from typing import Any
 from featurechoice.data.folder import PathLike
 from featurechoice.data.rationales import RationaleSource
 from featurechoice.pipeline.analyze import run_on_rationales
-from featurechoice.pipeline.finish import fit_folder
+from featurechoice.pipeline.results import fit_folder
 
 
 def audit(rationales: RationaleSource, *, out: PathLike, **options: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from featurechoice.errors import Paused
-from featurechoice.llm import Estimate
+from featurechoice.llm import CostEstimate
 from featurechoice.llm.budget import BYTES_PER_TOKEN
 from featurechoice.pipeline.design import Design
 from featurechoice.stages.group import PHRASES_TO_PLACE, PHRASES_TO_PROPOSE
@@ -37,8 +37,8 @@ class Plan:
 
     sample: int
     degree: int
-    estimates: dict[str, Estimate]
-    optional: Sequence[Estimate] = ()
+    estimates: dict[str, CostEstimate]
+    optional: Sequence[CostEstimate] = ()
 
     def needed(self, *stages: str) -> float:
         return sum(self.estimates[stage].needed or 0.0 for stage in stages if stage in self.estimates)
@@ -98,12 +98,12 @@ def sample_of(ids: Sequence[str], size: int, seed: int) -> list[str]:
     return sorted(ids, key=lambda item: hashlib.sha256(f"{seed} {item}".encode()).digest())[:size]
 
 
-def cost_table(estimates: Sequence[Estimate]) -> pd.DataFrame:
+def cost_table(estimates: Sequence[CostEstimate]) -> pd.DataFrame:
     table = pd.DataFrame(map(asdict, estimates)).set_index("stage").drop(columns="needed")
     return table.astype({"cost": float})
 
 
-def project_grouping(panel: Panel, phrases: int, proposals: int = 1) -> Estimate:
+def project_grouping(panel: Panel, phrases: int, proposals: int = 1) -> CostEstimate:
     listed = _INSTRUCTION_TOKENS + _FEATURES * _TOKENS_PER_FEATURE
     chunk = min(phrases, PHRASES_TO_PLACE)
     return _total(
@@ -122,7 +122,7 @@ def project_grouping(panel: Panel, phrases: int, proposals: int = 1) -> Estimate
 
 def _project(
     panel: Panel, design: Design, items: int, sample: int, degree: int, tokens: int
-) -> dict[str, Estimate]:
+) -> dict[str, CostEstimate]:
     pairs = sample * min(degree, sample - 1) // 2
     base = _INSTRUCTION_TOKENS + len(panel.prompts.context.encode()) // BYTES_PER_TOKEN
     listed = base + _FEATURES * _TOKENS_PER_FEATURE
@@ -162,7 +162,7 @@ def _project(
     return {estimate.stage: estimate for estimate in estimates}
 
 
-def _calls(panel: Panel, stage: str, models: Sequence[str], calls: int, sent: int, received: int) -> Estimate:
+def _calls(panel: Panel, stage: str, models: Sequence[str], calls: int, sent: int, received: int) -> CostEstimate:
     shares = [len(range(index, calls, len(models))) for index in range(len(models))]
     return _total(
         *(
@@ -172,7 +172,7 @@ def _calls(panel: Panel, stage: str, models: Sequence[str], calls: int, sent: in
     )
 
 
-def _total(*parts: Estimate) -> Estimate:
+def _total(*parts: CostEstimate) -> CostEstimate:
     columns = {name: [getattr(part, name) for part in parts] for name in asdict(parts[0]) if name != "stage"}
     sums: dict[str, Any] = {name: None if None in values else sum(values) for name, values in columns.items()}
     return replace(parts[0], **sums)

@@ -7,9 +7,9 @@ from featurechoice.data.folder import PathLike, read_text, write_text
 from featurechoice.errors import InputError
 from featurechoice.inference.options import FitOptions
 from featurechoice.pipeline.analyze import run_on_rationales
-from featurechoice.pipeline.finish import Extras, fit_folder
-from featurechoice.pipeline.ledger import Ledger
-from featurechoice.pipeline.workspace import update_summary
+from featurechoice.pipeline.results import Extras, fit_folder
+from featurechoice.runs import files
+from featurechoice.runs.folder import Folder
 from featurechoice.runs.run import Run
 
 RECORDINGS = Path(__file__).parent.parent / "recordings"
@@ -27,21 +27,20 @@ def demo(*, out: PathLike = "demo-run", method: str = "fused", **options: Any) -
         raise InputError(f"--method must be fused or pairwise, not {method!r}.")
     recording, fused = RECORDINGS / method, method == "fused"
 
-    def conclude(ledger: Ledger, fitting: FitOptions, extras: Extras) -> Run:
-        if fused and not ledger.edited("guides.csv"):
-            with ledger.writing() as folder:
-                write_text(read_text(recording / "guides.csv"), folder / "guides.csv")
+    def conclude(folder: Folder, fitting: FitOptions, extras: Extras) -> Run:
+        if fused and not folder.edited(files.GUIDES):
+            folder.write(files.GUIDES, (recording / files.GUIDES).read_bytes())
         context = read_text(RECORDINGS / "job_ad.txt").strip()
-        update_summary(ledger.folder, replay=True, settings={"method": method, "context": context})
-        return fit_folder(ledger, fitting, extras)
+        folder.update_summary(replay=True, settings={"method": method, "context": context})
+        return fit_folder(folder, fitting, extras)
 
     return run_on_rationales(
         "demo",
         conclude,
-        recording / "rationales.jsonl",
+        recording / files.RATIONALES,
         out=out,
         items=RECORDINGS / "letters.csv",
-        ratings=recording / "ratings.csv" if fused else None,
-        codebook=None if Ledger(Path(out)).edited("codebook.csv") else recording / "codebook.csv",
+        ratings=recording / files.RATINGS if fused else None,
+        codebook=None if Folder(out).edited(files.CODEBOOK) else recording / files.CODEBOOK,
         **options,
     )

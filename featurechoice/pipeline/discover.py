@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import pandas as pd
 
@@ -17,12 +17,16 @@ from featurechoice.inference.options import FitOptions
 from featurechoice.llm import Request
 from featurechoice.pipeline.costs import check_affordable, choose_plan, cost_table
 from featurechoice.pipeline.design import Design
-from featurechoice.pipeline.finish import Extras, fit_folder
-from featurechoice.pipeline.ledger import Ledger
+from featurechoice.pipeline.grouping import restart_unless
+from featurechoice.pipeline.options import FitAndCallKeywords, split_options
+from featurechoice.pipeline.panels import describe_panel, make_panel
+from featurechoice.pipeline.results import Extras, fit_folder
 from featurechoice.pipeline.rounds import next_pairs, warn_if_short_of_target
-from featurechoice.pipeline.settings import describe_panel, make_panel, split_options
+from featurechoice.pipeline.spending import pause_if_short, record_usage, warn_of_failures
 from featurechoice.pipeline.study import Study
-from featurechoice.pipeline.workspace import pause_if_short, record_usage, warn_of_failures, workspace
+from featurechoice.pipeline.workspace import out_folder, workspace
+from featurechoice.runs import files
+from featurechoice.runs.identity import adopt_items, identified
 from featurechoice.stages.rate import rating_requests, read_guides
 
 
@@ -51,7 +55,7 @@ def discover(
     calibrate: bool | None = None,
     stop_after: str | None = None,
     dry_run: bool = False,
-    **options: Any,
+    **options: Unpack[FitAndCallKeywords],
 ) -> Any:
     """Find the features on which texts differ, and score every text on each. Calling it again resumes.
 
@@ -85,7 +89,7 @@ def discover(
     Raises:
         Paused: Answers or money are awaited.
     """
-    fitting, calls = split_options(options)
+    fitting, calls = split_options("discover", options)
     design = Design(
         method=method,
         degree=degree,
@@ -100,12 +104,13 @@ def discover(
         pairing=pairing,
         stop_after=stop_after,
     )
-    table = read_items(items, id_column=id_column, text_column=text_column)
-    extras = Extras(outcome, calibrate).checked(table)
-    panel = make_panel(out, calls, model, group_model, context, context_file, prompts)
+    folder = out_folder(out, "discover", {files.ITEMS: items}, [features, context_file, prompts], renamed=bool(id_column or text_column))
+    table = identified(folder, read_items(items, id_column=id_column, text_column=text_column))
+    extras = Extras(outcome, calibrate).checked(table, folder)
+    panel = make_panel(folder, calls, model, group_model, context, context_file, prompts)
     plan = choose_plan(panel, design, table)
     panel.reserves = plan.reserves
-    study = Study(Ledger(Path(out)), panel, design, plan, table)
+    study = Study(folder, panel, design, plan, table)
     requests = [question.request(study.texts, panel.prompts) for question in study.open_questions()]
     if dry_run:
         return _still_to_pay(study, requests)
@@ -113,11 +118,10 @@ def discover(
     if len(panel.judges) > 1:
         fitting = replace(fitting, citation=fitting.citation or "judge", winner=fitting.winner or "judge")
 
-    settings = describe_panel(panel) | asdict(design) | asdict(extras) | {"fit": fitting.to_json()}
-    settings |= {"calls": calls.to_json(), "degree": plan.degree, "sample": plan.sample}
-    with workspace(out, "discover", settings, panel=panel) as study.ledger:
-        study.ledger.restart_unless([describe_panel(panel), design.features])
-        write_csv(table, study.ledger.folder / "items.csv")
+    settings = asdict(design) | asdict(extras) | {"fit": fitting.to_json()}
+    with workspace(folder, "discover", settings | {"degree": plan.degree, "sample": plan.sample}, panel):
+        restart_unless(folder, [describe_panel(panel), design.features])
+        study = Study(folder, panel, design, plan, adopt_items(folder, table))
         try:
             _ask(study, fitting)
         finally:
@@ -125,8 +129,8 @@ def discover(
         warn_of_failures(panel)
         if stop_after:
             return None
-        record_usage(panel)
-        run = fit_folder(study.ledger, fitting, extras)
+        record_usage(folder, panel)
+        run = fit_folder(folder, fitting, extras)
     warn_if_short_of_target(run, target_reliability)
     pause_if_short(panel, ["compare", "rate"] if degree else ["rate"])
     return run
@@ -148,13 +152,13 @@ def _ask(study: Study, fitting: FitOptions) -> None:
     if design.fused:
         study.rate()
     else:
-        (study.ledger.folder / "ratings.csv").unlink(missing_ok=True)
+        study.folder.remove(files.RATINGS)
     study.spend_rounds(partial(next_pairs, study, fitting))
 
 
 def _still_to_pay(study: Study, requests: Sequence[Request]) -> pd.DataFrame:
     """Requests that can be written are counted. Other stages are projected, unless the run is past them."""
-    door, guides = study.panel.door, study.ledger.folder / "guides.csv"
+    door, guides = study.panel.door, study.folder / files.GUIDES
     begun = door.usage()
     estimates = {stage: estimate for stage, estimate in study.plan.estimates.items() if stage not in begun}
     estimates["compare"] = door.estimate("compare", requests)

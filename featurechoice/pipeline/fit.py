@@ -2,20 +2,28 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import pandas as pd
 
 from featurechoice.analysis.result import Fit
-from featurechoice.data.folder import PathLike, locked, read_summary
+from featurechoice.data.folder import PathLike
 from featurechoice.data.tables import Source
-from featurechoice.data.verdicts import read_pairs, read_verdicts, write_verdicts
-from featurechoice.errors import InputError
+from featurechoice.data.verdicts import read_pairs, read_verdicts
 from featurechoice.inference.options import FitOptions
-from featurechoice.pipeline.finish import Extras, Inputs, fit_folder, fit_inputs, read_beside, write_beside
-from featurechoice.pipeline.ledger import Ledger
-from featurechoice.pipeline.workspace import is_file, workspace
-from featurechoice.runs.run import Run, load
+from featurechoice.pipeline.inputs import Inputs, read_beside, write_beside
+from featurechoice.pipeline.options import OF_THE_FIT, FitKeywords, refuse_unknown, split_options
+from featurechoice.pipeline.results import Extras, draw_report, fit_folder, fit_inputs
+from featurechoice.pipeline.workspace import out_folder, workspace
+from featurechoice.runs import files
+from featurechoice.runs.identity import refuse_edits_to_other_pairs
+from featurechoice.runs.run import Run, folder_of, load
+from featurechoice.runs.sources import update_table
+
+
+class RefitKeywords(FitKeywords, total=False):
+    outcome: str | None
+    calibrate: bool | None
 
 
 def fit(
@@ -28,7 +36,7 @@ def fit(
     ratings: Source | None = None,
     outcome: str | None = None,
     calibrate: bool | None = None,
-    **options: Any,
+    **options: Unpack[FitKeywords],
 ) -> Run:
     """Fit a verdict table.
 
@@ -43,32 +51,34 @@ def fit(
             where that is quick.
         **options: The fields of `FitOptions`.
     """
-    fitting, table = FitOptions(**options), read_verdicts(verdicts)
+    refuse_unknown("fit", options, OF_THE_FIT)
+    fitting, table = split_options("fit", options)[0], read_verdicts(verdicts)
     beside = read_beside(items, id_column, text_column, ratings)
-    extras = Extras(outcome, calibrate).checked(beside["items.csv"])
     if out is None:
-        return fit_inputs(Inputs(table, beside["items.csv"], beside["ratings.csv"]), fitting, extras)
-    with workspace(out, "fit", {"fit": fitting.to_json()}, source=verdicts) as ledger:
-        own = is_file(verdicts, ledger.folder / "verdicts.csv")
-        write_beside(beside, ledger, keep=own)
-        if not own:
-            write_verdicts(table, ledger.folder / "verdicts.csv")
-        return fit_folder(ledger, fitting, extras)
+        extras = Extras(outcome, calibrate).checked(beside[files.ITEMS])
+        return fit_inputs(Inputs(table, beside[files.ITEMS], beside[files.RATINGS]), fitting, extras)
+    sources = {files.VERDICTS: verdicts, files.ITEMS: items, files.RATINGS: ratings}
+    folder = out_folder(out, "fit", sources, renamed=bool(id_column or text_column))
+    refuse_edits_to_other_pairs(folder, table)
+    with workspace(folder, "fit", {"fit": fitting.to_json()}):
+        write_beside(beside, folder, keep=folder.is_input(files.VERDICTS))
+        update_table(folder, files.VERDICTS, table)
+        return fit_folder(folder, fitting, Extras(outcome, calibrate).checked(None, folder))
 
 
-def refit(run: PathLike | Run, **changes: Any) -> Run:
+def refit(run: PathLike | Run, **changes: Unpack[RefitKeywords]) -> Run:
     """Fit a run's files again, as they are now, and redraw its report.
 
     The run keeps its settings, except for `changes`: the fields of `FitOptions`, `outcome` and `calibrate`.
     """
-    folder = _folder(run)
-    summary = read_summary(folder)
-    settings = summary.get("settings", {})
-    outcome, calibrate = (changes.pop(name, settings.get(name)) for name in ("outcome", "calibrate"))
+    refuse_unknown("refit", changes, [*OF_THE_FIT, "outcome", "calibrate"])
+    folder, given = folder_of(run), dict[str, Any](changes)
+    settings = folder.settings
+    outcome, calibrate = (given.pop(name, settings.get(name)) for name in ("outcome", "calibrate"))
     extras = Extras(outcome, calibrate, settings.get("audit", False))
-    options = replace(FitOptions.from_json(settings.get("fit", {})), **changes)
-    with locked(folder):
-        return fit_folder(Ledger.recovered(folder), options, extras)
+    options = replace(FitOptions.from_json(settings.get("fit", {})), **given)
+    with folder.locked():
+        return fit_folder(folder, options, extras)
 
 
 def predict(run: PathLike | Fit, pairs: Source) -> pd.DataFrame:
@@ -78,18 +88,6 @@ def predict(run: PathLike | Fit, pairs: Source) -> pd.DataFrame:
 
 def write_report(run: PathLike | Run) -> Path:
     """Draw a run's report.html again, and return its path."""
-    from featurechoice import report
-
-    folder = _folder(run)
-    loaded = load(folder)
-    with locked(folder):
-        report.write_report(loaded, folder / "report.html")
-    return folder / "report.html"
-
-
-def _folder(run: PathLike | Run) -> Path:
-    if not isinstance(run, Run):
-        return Path(run)
-    if run.path is None:
-        raise InputError("This run has no folder. Fit it with out=... first.")
-    return run.path
+    with folder_of(run).locked() as folder:
+        draw_report(load(folder.path), folder)
+    return folder / files.REPORT

@@ -1,5 +1,7 @@
 """Keep a run's codebook.csv abreast of the rationales without ever undoing the user's edits."""
 
+import hashlib
+import json
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
@@ -7,24 +9,40 @@ from typing import Any
 
 import pandas as pd
 
-from featurechoice.data.codebook import Codebook, read_codebook, record_names, write_codebook
+from featurechoice.data.codebook import Codebook, read_codebook, record_names, refuse_reused_names, write_codebook
 from featurechoice.data.tables import read_table, write_csv
-from featurechoice.pipeline.ledger import Ledger
+from featurechoice.runs import files
+from featurechoice.runs.folder import Folder
 from featurechoice.stages.group import group
 from featurechoice.stages.panel import Panel
 
-CODEBOOK = "codebook.csv"
 _MOST_LATE_FEATURES = 6
 _LEAST_SUPPORT = 3
 
 
-def current_codebook(ledger: Ledger) -> Codebook:
-    path = ledger.folder / CODEBOOK
+def current_codebook(folder: Folder) -> Codebook:
+    path = folder / files.CODEBOOK
     return read_codebook(path) if path.exists() else Codebook.build([])
 
 
+def restart_unless(folder: Folder, basis: Any) -> None:
+    """Forget what was decided on another basis, such as another model or prompt. Edited files stay.
+
+    Deleting the codebook has the same effect. Where a question comes up again, the store has its answer.
+    """
+    decisions = folder.decisions
+    digest = hashlib.sha256(json.dumps(basis, sort_keys=True).encode()).hexdigest()[:16]
+    deleted = decisions.get("placed") is not None and not folder.has(files.CODEBOOK)
+    if decisions.get("basis") == digest and not deleted:
+        return
+    theirs = folder.edited(files.CODEBOOK)
+    folder.remove(files.GUIDES, *([] if theirs else [files.CODEBOOK, files.NAMES]))
+    kept = {key: decisions.get(key) for key in (["pairs", "placed"] if theirs else ["pairs"])}
+    decisions.replace({key: value for key, value in kept.items() if value is not None} | {"basis": digest})
+
+
 def grow_codebook(
-    ledger: Ledger,
+    folder: Folder,
     panel: Panel,
     counts: Mapping[str, int],
     *,
@@ -32,7 +50,7 @@ def grow_codebook(
     propose: bool = True,
 ) -> Codebook:
     """Place the phrases that were never placed. One whose row the user deleted stays out."""
-    before, placed = current_codebook(ledger), set(ledger.get("placed", []))
+    before, placed = current_codebook(folder), set(folder.decisions.get("placed", []))
     own = Codebook.build([], own_features).descriptions
     lacking = {name: own[name] for name in own if name not in placed and not before.resolve(name)}
     codebook = before.extended(descriptions=lacking)
@@ -41,23 +59,23 @@ def grow_codebook(
     if placed:
         grown = _only_supported(grown, codebook, unseen, sum(counts.values()) / 200)
     if grown.features:
-        _save(ledger, grown, before, {"placed": sorted(placed | counts.keys() | own.keys())})
+        _save(folder, grown, before, {"placed": sorted(placed | counts.keys() | own.keys())})
     return grown
 
 
 def weigh_candidates(
-    ledger: Ledger, panel: Panel, counts: Mapping[str, int], *, calls: int, step: str
+    folder: Folder, panel: Panel, counts: Mapping[str, int], *, calls: int, step: str
 ) -> None:
     """Group what one round of the second look named. A phrase turned down before gets a new hearing."""
-    before, placed = current_codebook(ledger), set(ledger.get("placed", []))
+    before, placed = current_codebook(folder), set(folder.decisions.get("placed", []))
     codebook = before
-    if not ledger.get(step) and not ledger.edited(CODEBOOK):
+    if not folder.decisions.get(step) and not folder.edited(files.CODEBOOK):
         again = {entry.phrase for entry in before.entries if not entry.feature} & counts.keys()
         codebook = replace(before, entries=tuple(e for e in before.entries if e.phrase not in again))
         placed -= again
     unseen = {phrase: n for phrase, n in counts.items() if phrase not in placed and phrase not in codebook}
     grown = _only_supported(group(panel, unseen, codebook), codebook, unseen, calls / 5)
-    _save(ledger, grown, before, {"placed": sorted(placed | counts.keys()), step: True})
+    _save(folder, grown, before, {"placed": sorted(placed | counts.keys()), step: True})
 
 
 def _only_supported(grown: Codebook, known: Codebook, counts: Mapping[str, int], least: float) -> Codebook:
@@ -81,17 +99,17 @@ def _only_supported(grown: Codebook, known: Codebook, counts: Mapping[str, int],
     return Codebook.build([*rows, *((phrase, "") for phrase in orphans)], kept, grown.past)
 
 
-def _save(ledger: Ledger, codebook: Codebook, before: Codebook, decisions: Mapping[str, Any]) -> None:
+def _save(folder: Folder, codebook: Codebook, before: Codebook, decisions: Mapping[str, Any]) -> None:
     """An edited file only gains rows at its end."""
-    added, edited = codebook.rows.iloc[len(before.entries) :], ledger.edited(CODEBOOK)
+    added, edited = codebook.rows.iloc[len(before.entries) :], folder.edited(files.CODEBOOK)
     if edited:
-        record_names(before, ledger.folder / CODEBOOK)  # Refuses a reused name.
-    with ledger.writing(decisions) as folder:
+        refuse_reused_names(before, folder / files.CODEBOOK)
+    with folder.writing(decisions) as staging:
         if not edited:
-            write_codebook(codebook, folder / CODEBOOK)
+            write_codebook(codebook, staging / files.CODEBOOK)
             return
-        record_names(codebook, folder / CODEBOOK)
+        record_names(codebook, staging / files.CODEBOOK)
         if len(added):
             columns = (["phrase", "feature"], ["sign", "description"])
-            theirs = read_table(ledger.folder / CODEBOOK, *columns, what="the codebook")
-            write_csv(pd.concat([theirs, added.astype(object)]), folder / CODEBOOK)
+            theirs = read_table(folder / files.CODEBOOK, *columns, what="the codebook")
+            write_csv(pd.concat([theirs, added.astype(object)]), staging / files.CODEBOOK)

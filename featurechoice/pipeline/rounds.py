@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from featurechoice.errors import FeatureChoiceWarning
 from featurechoice.inference.options import FitOptions
-from featurechoice.pipeline.finish import read_inputs
+from featurechoice.pipeline.inputs import read_inputs
 from featurechoice.pipeline.study import Study
 from featurechoice.stages.plan import Pair
 
@@ -21,7 +21,7 @@ def next_pairs(study: Study, options: FitOptions, number: int) -> list[Pair]:
         study.save_rationales()
         with warnings.catch_warnings():  # The final fit gives the warnings that still apply.
             warnings.simplefilter("ignore", FeatureChoiceWarning)
-            fit = read_inputs(study.ledger).fit(replace(options, backend="mle", priors=None))
+            fit = read_inputs(study.folder).fit(replace(options, backend="mle", priors=None))
         if fit.scores.columns.empty:
             return study.unused_pairs(size, size, f"round {number}")
         if design.target_reliability is not None and not _short_of(fit, design.target_reliability):

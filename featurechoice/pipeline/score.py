@@ -6,22 +6,26 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import pandas as pd
 
 from featurechoice.data.codebook import Codebook
-from featurechoice.data.folder import PathLike, locked
+from featurechoice.data.folder import PathLike
 from featurechoice.data.items import read_items
 from featurechoice.data.ratings import carry_ratings, read_ratings
 from featurechoice.data.tables import Source, write_csv
 from featurechoice.data.verdicts import build_verdicts
 from featurechoice.errors import FeatureChoiceWarning, InputError, Paused
-from featurechoice.llm import Door, Estimate, Settings
+from featurechoice.llm import CallOptions, CostEstimate, Door
 from featurechoice.pipeline.costs import cost_table, sample_of
-from featurechoice.pipeline.settings import panel_of_run
-from featurechoice.pipeline.workspace import is_file, warn_of_failures
-from featurechoice.runs.run import Run, load
+from featurechoice.pipeline.options import OF_THE_CALLS, refuse_unknown
+from featurechoice.pipeline.panels import panel_of_run
+from featurechoice.pipeline.spending import paying, warn_of_failures
+from featurechoice.runs import files
+from featurechoice.runs.folder import Folder
+from featurechoice.runs.output import check_output, write_output
+from featurechoice.runs.run import Run, folder_of, load
 from featurechoice.stages import anchor
 from featurechoice.stages.compare import Question, questions
 from featurechoice.stages.panel import Panel
@@ -29,20 +33,6 @@ from featurechoice.stages.rate import GUIDES_PER_CALL, rate, rating_requests, re
 
 DEFAULT_ANCHORS = 16
 REFERENCE_ITEMS = 100
-_RUN_TABLES = (
-    "items",
-    "pairs",
-    "codebook",
-    "verdicts",
-    "ratings",
-    "guides",
-    "scores",
-    "features",
-    "coefficients",
-    "outcome",
-    "calibration",
-    "calibration_curves",
-)
 
 
 def score(
@@ -56,14 +46,14 @@ def score(
     id_column: str | None = None,
     text_column: str | None = None,
     dry_run: bool = False,
-    **calls: Any,
+    **calls: Unpack[CallOptions],
 ) -> pd.DataFrame:
     """Score texts that the run has not seen. Answers are stored in its folder, so calling again resumes.
 
     Args:
         run: A run, or its folder.
         items: A table or file with `id` and `text`, or a folder of text files.
-        out: A CSV file for the result.
+        out: A CSV or xlsx file for the result.
         method: "rate" makes one call per item; "anchors" compares each with items of the run.
         anchors: The number of those comparisons per item.
         model: The judge, if not the run's.
@@ -77,16 +67,17 @@ def score(
     Raises:
         Paused: Answers or money are awaited.
     """
+    refuse_unknown("score", calls, OF_THE_CALLS)
     if method not in ("rate", "anchors"):
         raise InputError(f"--method must be rate or anchors, not {method!r}.")
     if anchors < 1:
         raise InputError(f"--anchors must be at least 1, not {anchors}.")
     table = read_items(items, id_column=id_column, text_column=text_column)
-    run = run if isinstance(run, Run) else load(run)
-    folder = _usable_folder(run)
-    if out is not None and any(is_file(out, p) for p in _protected(folder, items)):
-        raise InputError(f"Writing the scores to {out} would overwrite the items or the run. Choose another.")
-    panel = panel_of_run(folder, Door(folder, _settings(run, model, calls)), model)
+    folder = folder_of(run, [items])
+    run = _usable(run if isinstance(run, Run) else load(run))
+    if out is not None:
+        check_output(out, [items])
+    panel = panel_of_run(folder, model, calls, dry_run=dry_run)
     route = (
         _ByRating(run, folder, panel, table)
         if method == "rate"
@@ -94,13 +85,13 @@ def score(
     )
     if dry_run:
         return cost_table(route.estimates())
-    with locked(folder):
+    with paying(folder, panel):
         found = route.scores().set_index(["item", "feature"])
     everything = pd.MultiIndex.from_product([table["id"], run.scores.columns], names=["item", "feature"])
     scores = found.reindex(pd.MultiIndex.from_product([list(route.new), run.scores.columns]))
     scores = scores.set_axis(everything).reset_index()
     if out is not None:
-        write_csv(scores, out)
+        write_output(scores, out, [items])
     if panel.cut_short:
         raise Paused(
             "The budget, which counts the run's earlier calls too, ran out before every item was fully "
@@ -113,7 +104,7 @@ def score(
 @dataclass
 class _Route:
     run: Run
-    folder: Path
+    folder: Folder
     panel: Panel
     items: pd.DataFrame
 
@@ -132,7 +123,7 @@ class _Route:
             usable = items[items["id"].isin(self.run.scores.index) & (items["text"].fillna("") != "")]
             if len(usable):
                 return dict(zip(usable["id"], usable["text"], strict=True))
-        raise InputError(f"The run in {self.folder} has no texts to measure by. Make it again with --items.")
+        raise InputError(f"The run in {self.folder.path} has no texts to measure by. Make it again with --items.")
 
     @cached_property
     def rubric(self) -> dict[str, str]:
@@ -157,7 +148,7 @@ class _Route:
 class _ByAnchors(_Route):
     count: int
 
-    def estimates(self) -> list[Estimate]:
+    def estimates(self) -> list[CostEstimate]:
         texts = self.old | self.new
         requests = [question.request(texts, self.panel.prompts) for question in self._questions()]
         return [self.panel.door.estimate("anchors", requests)]
@@ -183,11 +174,11 @@ class _ByAnchors(_Route):
 class _ByRating(_Route):
     """Where the run has no ratings by this judge, a sample of its items is rated too, to find the scale."""
 
-    def estimates(self) -> list[Estimate]:
+    def estimates(self) -> list[CostEstimate]:
         door, writing = self.panel.door, []
         try:
             guides = self._guides(
-                replace(self.panel, door=Door(self.folder, replace(door.settings, via="offline")))
+                replace(self.panel, door=Door(self.folder.path, replace(door.settings, via="offline")))
             )
         except InputError:  # They have yet to be written.
             guides = pd.DataFrame({"feature": list(self.rubric), "guide": "word " * 60, "call": 0})
@@ -214,10 +205,10 @@ class _ByRating(_Route):
     def _stored(self) -> pd.DataFrame | None:
         """The run's ratings as they were bought, if this judge made them and they cover the rubric."""
         ratings, same_judge = self.run.ratings, self.panel.judges == self.run.summary["settings"].get("model")
-        if ratings is None or not same_judge or not (self.folder / "guides.csv").exists():
+        if ratings is None or not same_judge or not self.folder.has(files.GUIDES):
             return None
         covered = set(self.rubric) <= set(ratings.dropna(axis="columns", how="all"))
-        return read_ratings(self.folder / "ratings.csv") if covered else None
+        return read_ratings(self.folder / files.RATINGS) if covered else None
 
     @cached_property
     def _reference(self) -> dict[str, str]:
@@ -231,31 +222,14 @@ class _ByRating(_Route):
 
     def _guides(self, panel: Panel) -> pd.DataFrame:
         if self._stored is not None:
-            return read_guides(self.folder / "guides.csv")
+            return read_guides(self.folder / files.GUIDES)
         guides = write_guides(panel, list(self.rubric), self.run.rationales or [], self._codebook)
         return pd.DataFrame({"feature": list(guides), "guide": list(guides.values()), "call": 0})
 
 
-def _usable_folder(run: Run) -> Path:
-    if run.path is None:
-        raise InputError("This run has no folder to store answers in. Make it with `out`.")
+def _usable(run: Run) -> Run:
     if run.scores.columns.empty:
         raise InputError(f"The run in {run.path} kept no feature, so there is nothing to score.")
     if run.codebook and set(run.codebook.features) != set(run.features["feature"]):
         raise InputError(f"The codebook in {run.path} was edited after the fit. Run `refit` first.")
-    return run.path
-
-
-def _protected(folder: Path, items: Source) -> list[Path]:
-    own = [folder / f"{name}.csv" for name in _RUN_TABLES]
-    own += [path for path in folder.iterdir() if path.suffix != ".csv"]
-    return own if isinstance(items, pd.DataFrame) else [*own, Path(items)]
-
-
-def _settings(run: Run, model: object, given: Mapping[str, Any]) -> Settings:
-    if unknown := given.keys() - {field.name for field in fields(Settings)}:
-        raise InputError(f"score has no option {min(unknown)!r}.")
-    saved = run.summary["settings"].get("calls", {}) if model is None else {}
-    names = ("via", "api_base", "price", "temperature", "reasoning_effort")
-    kept = {name: saved[name] for name in names if saved.get(name) not in (None, "offline")}
-    return Settings(**kept | dict(given))
+    return run

@@ -11,14 +11,16 @@ import pandas as pd
 
 from featurechoice.data.cells import fold_case
 from featurechoice.data.codebook import Codebook
-from featurechoice.data.rationales import Rationale, phrase_counts, write_rationales
+from featurechoice.data.rationales import Rationale, phrase_counts
 from featurechoice.data.tables import write_csv
 from featurechoice.data.verdicts import citations, read_pairs
 from featurechoice.errors import FeatureChoiceError, InputError, Paused
 from featurechoice.pipeline.costs import Plan, sample_of
 from featurechoice.pipeline.design import Design
 from featurechoice.pipeline.grouping import current_codebook, grow_codebook, weigh_candidates
-from featurechoice.pipeline.ledger import Ledger
+from featurechoice.runs import files
+from featurechoice.runs.folder import Folder
+from featurechoice.runs.sources import update_rationales, update_table
 from featurechoice.stages.compare import Question, questions
 from featurechoice.stages.panel import Panel
 from featurechoice.stages.plan import Pair, further_pairs, groups_of, plan_pairs
@@ -31,7 +33,7 @@ _CITATIONS_TO_RATE = 4  # With fewer, no test could verify the feature.
 
 @dataclass
 class Study:
-    ledger: Ledger
+    folder: Folder
     panel: Panel
     design: Design
     plan: Plan
@@ -44,14 +46,14 @@ class Study:
 
     @property
     def codebook(self) -> Codebook:
-        return current_codebook(self.ledger)
+        return current_codebook(self.folder)
 
     @cached_property
     def pairs(self) -> list[Pair]:
         """The open comparisons. Those planned earlier stay, unless the seed or the groups have changed."""
-        path, basis = self.ledger.folder / "pairs.csv", [self.design.seed, self.design.within]
+        path, basis = self.folder / files.PAIRS, [self.design.seed, self.design.within]
         earlier: list[Pair] = []
-        if path.exists() and self.ledger.get("pairs", basis) == basis:
+        if path.exists() and self.folder.decisions.get("pairs", basis) == basis:
             earlier = list(read_pairs(path)[["first", "second"]].itertuples(index=False, name=None))
         pairs = plan_pairs(self.groups(self.plan.sample), self.plan.degree, self.design.seed, earlier)
         if not pairs:
@@ -74,11 +76,13 @@ class Study:
         return sample
 
     def open_questions(self) -> list[Question]:
-        return questions(self.pairs, self.panel.judges)
+        return self._questions(self.pairs)
 
     def compare(self) -> None:
-        write_csv(pd.DataFrame(self.pairs, columns=["first", "second"]), self.ledger.folder / "pairs.csv")
-        self.ledger.set("pairs", [self.design.seed, self.design.within])
+        path = update_table(self.folder, files.PAIRS, pd.DataFrame(self.pairs, columns=["first", "second"]))
+        if self.folder.edited(files.PAIRS):
+            self.pairs = list(read_pairs(path)[["first", "second"]].itertuples(index=False, name=None))
+        self.folder.decisions.set("pairs", [self.design.seed, self.design.within])
         self.records = self.panel.compare("compare", self.open_questions(), self.texts)
         if "compare" in self.panel.cut_short and all(r.differences is None for r in self.records):
             raise Paused("The budget does not cover a comparison and the stages after it. Raise --budget.")
@@ -89,11 +93,11 @@ class Study:
 
     def save_rationales(self) -> None:
         if any(record.differences is not None for record in self.records):
-            write_rationales(self.records, self.ledger.folder / "rationales.jsonl")
+            update_rationales(self.folder, self.records)
 
     def group(self, *, propose: bool = True) -> None:
         counts, own = phrase_counts(self.records), self.design.features
-        if not grow_codebook(self.ledger, self.panel, counts, own_features=own, propose=propose).features:
+        if not grow_codebook(self.folder, self.panel, counts, own_features=own, propose=propose).features:
             raise FeatureChoiceError(
                 "The judge named no feature on which the texts differ. Give a --context."
             )
@@ -102,7 +106,7 @@ class Study:
         """Ask what else differs, and read some items directly, until a round brings no new feature."""
         known: dict[str, str] = {}
         for number in range(1, self.design.looks + 1):
-            look = self.ledger.once(f"look {number}", lambda: self._plan_look(number))  # noqa: B023
+            look = self.folder.decisions.once(f"look {number}", lambda: self._plan_look(number))  # noqa: B023
             if look["known"].keys() <= known.keys() or "second look" in self.panel.cut_short:
                 return
             known = look["known"]
@@ -115,7 +119,7 @@ class Study:
             named = (phrase for found in answers[len(asked) :] if found for phrase in found.attributes)
             counts = phrase_counts(records) + Counter(map(fold_case, named))
             self.records += records
-            weigh_candidates(self.ledger, self.panel, counts, calls=len(requests), step=f"weighed {number}")
+            weigh_candidates(self.folder, self.panel, counts, calls=len(requests), step=f"weighed {number}")
 
     def verify(self) -> None:
         """Put the user's features, and those that were seldom cited, to the judge by name."""
@@ -123,9 +127,9 @@ class Study:
         codebook = self.codebook
         for number in count(1):
             key = f"verify {number}"
-            if self.ledger.get(key) is None and covered >= set(codebook.features):
+            if self.folder.decisions.get(key) is None and covered >= set(codebook.features):
                 return
-            check = self.ledger.once(key, lambda: self._plan_check(key, codebook, covered))  # noqa: B023
+            check = self.folder.decisions.once(key, lambda: self._plan_check(key, codebook, covered))  # noqa: B023
             covered |= _present_names(check["considered"], codebook)
             if check["asked"]:
                 asked = self._questions(check["pairs"], mode="asked", features=check["asked"])
@@ -133,7 +137,7 @@ class Study:
 
     def rate(self) -> None:
         """Guides for the features that have none, under any name; then the ratings."""
-        path, codebook = self.ledger.folder / "guides.csv", self.codebook
+        path, codebook = self.folder / files.GUIDES, self.codebook
         guides = read_guides(path) if path.exists() else pd.DataFrame(columns=["feature", "guide", "call"])
         guided, cited = _present_names(guides["feature"], codebook), self._citations(codebook)
         if new := [f for f in codebook.features if f not in guided and cited[f] >= _CITATIONS_TO_RATE]:
@@ -141,19 +145,19 @@ class Study:
             call = max(guides["call"], default=0) + 1
             added = pd.DataFrame({"feature": list(written), "guide": list(written.values()), "call": call})
             guides = pd.concat([guides, added])
-            with self.ledger.writing() as folder:
-                write_csv(guides, folder / path.name)
+            with self.folder.writing() as staging:
+                write_csv(guides, staging / files.GUIDES)
         if len(guides):
             ratings = rate(self.panel, self.texts, guides, self.design.repeats)
-            write_csv(ratings, self.ledger.folder / "ratings.csv")
+            update_table(self.folder, files.RATINGS, ratings)
 
     def spend_rounds(self, next_pairs: Callable[[int], Sequence[Pair]]) -> None:
         """More comparisons, round by round, until `next_pairs` gives none or the money ends."""
         for number in range(1, self.design.most_rounds + 1):
-            pairs = self.ledger.get(f"round {number}") or next_pairs(number)
+            pairs = self.folder.decisions.get(f"round {number}") or next_pairs(number)
             if not pairs:
                 return
-            self.ledger.set(f"round {number}", pairs)
+            self.folder.decisions.set(f"round {number}", pairs)
             label = f"adaptive-{number}" if self.design.pairing == "adaptive" else "random"
             self.records += self.panel.compare("rounds", self._questions(pairs, round=label), self.texts)
             self.group(propose=False)

@@ -12,12 +12,14 @@ import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from featurechoice.data.folder import SUMMARY, PathLike
+from featurechoice.data.folder import PathLike
 from featurechoice.data.items import clean_texts
 from featurechoice.errors import InputError
 from featurechoice.llm import Settings
 from featurechoice.pipeline.discover import discover
 from featurechoice.pipeline.score import DEFAULT_ANCHORS, score
+from featurechoice.pipeline.options import OF_THE_CALLS
+from featurechoice.runs import files
 from featurechoice.runs.run import load
 
 
@@ -52,7 +54,7 @@ class RubricTransformer(TransformerMixin, BaseEstimator):
         self.options = options
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        if (Path(self.folder) / SUMMARY).exists():
+        if (Path(self.folder) / files.SUMMARY).exists():
             self.run_ = load(self.folder)
             return self
         texts = sorted(set(_texts(X)))
@@ -70,8 +72,7 @@ class RubricTransformer(TransformerMixin, BaseEstimator):
             own = run.items.set_index("id")["text"].reindex(run.all_scores.index)
             known = run.all_scores[run.scores.columns].groupby(own).mean()
         if new := list(dict.fromkeys(text for text in texts if text not in known.index)):
-            of_calls = {field.name for field in fields(Settings)}
-            calls = {name: value for name, value in (self.options or {}).items() if name in of_calls}
+            calls = {name: value for name, value in (self.options or {}).items() if name in OF_THE_CALLS}
             items = pd.DataFrame({"text": new})
             long = score(run, items, method=self.method, anchors=self.anchors, model=self.model, **calls)
             values = long["score"].to_numpy().reshape(len(new), -1)

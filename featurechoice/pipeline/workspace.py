@@ -1,120 +1,74 @@
-"""Take a folder for a command, and keep its summary true however the command ends."""
+"""Take a folder for a command that starts a run, or resumes one."""
 
 import platform
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
-from featurechoice.data.folder import SUMMARY, PathLike, locked, read_summary, write_summary
-from featurechoice.errors import FeatureChoiceWarning, InputError, Paused
-from featurechoice.pipeline.ledger import Ledger
+from featurechoice.data.folder import PathLike
+from featurechoice.data.tables import read_table
+from featurechoice.errors import InputError
+from featurechoice.pipeline.panels import describe_panel, route_seal
+from featurechoice.pipeline.spending import record_usage
+from featurechoice.runs import files
+from featurechoice.runs.files import Kind, RunFile
+from featurechoice.runs.folder import Folder, is_file
 from featurechoice.stages.panel import Panel
 
-_WRITTEN = [
-    "items.csv",
-    "pairs.csv",
-    "rationales.jsonl",
-    "verdicts.csv",
-    "ratings.csv",
-    "scores.csv",
-    "features.csv",
-    "coefficients.csv",
-    "report.html",
-]
 
+def out_folder(
+    out: PathLike, command: str, sources: Mapping[RunFile, object], others: Iterable[object] = (), *, renamed: bool = False
+) -> Folder:
+    """The folder for a command, unless that would write over an input, others' files or another kind of run.
 
-def is_file(source: object, path: Path) -> bool:
-    """Whether an argument, which may be a table, names the file at `path`."""
-    return isinstance(source, str | Path) and Path(source).resolve() == path.resolve()
+    `sources` are the arguments that become files of the run, and may be those very files. `others` are the
+    rest that can name a file. `renamed` says that the items have other column names. Writes nothing.
+    """
+    folder = Folder(out, [*sources.values(), *others])
+    own = {file.name for file, source in sources.items() if is_file(source, folder / file)}
+    if any(is_file(source, out) for source in folder.inputs):
+        raise InputError(f"{out} is an input, so it cannot be the run folder too. Choose another --out.")
+    for file in files.ALL:
+        if file.kind in (Kind.SOURCE, Kind.RESULT) and file.name not in own and folder.is_input(file):
+            raise InputError(
+                f"The run would overwrite its input {folder / file}. Give a copy that is kept elsewhere, or "
+                "choose another --out."
+            )
+    if files.ITEMS.name in own and (renamed or "id" not in read_table(folder / files.ITEMS, optional=["id"])):
+        raise InputError(
+            f"The run would overwrite its input {folder / files.ITEMS}, to give it the columns 'id' and "
+            "'text'. Choose another --out."
+        )
+    if not (summary := folder.summary):
+        if theirs := [name for name in folder.foreign() if name not in own]:
+            raise InputError(
+                f"The run would overwrite files in {out} that it did not write: {', '.join(theirs)}. "
+                "Choose another --out."
+            )
+        return folder
+    folder.record  # noqa: B018 (reading it refuses another program's)
+    continues = files.RATIONALES.name in own or (command == "discover" and folder.has(files.PAIRS))
+    if (earlier := summary.get("command")) != command and not continues:
+        raise InputError(f"{out} holds a run made by `{earlier}`. Use `refit` on it, or another --out.")
+    return folder
 
 
 @contextmanager
 def workspace(
-    out: PathLike,
-    command: str,
-    settings: Mapping[str, Any],
-    *,
-    source: object = None,
-    panel: Panel | None = None,
-) -> Iterator[Ledger]:
-    """Lock `out` for a command whose main input is `source`."""
-    with locked(out) as folder:
-        _check_free(folder, command, source)
+    folder: Folder, command: str, settings: Mapping[str, Any], panel: Panel | None = None
+) -> Iterator[None]:
+    """Lock the folder and record the command, its settings, the panel's and, at the end, what was spent."""
+    with folder.locked():
         versions = {name: version(name) for name in ("featurechoice", "jax", "numpyro", "litellm")}
         versions["python"] = platform.python_version()
-        update_summary(folder, command=command, versions=versions, settings=settings)
+        if panel is not None and (command == "discover" or not folder.has(files.PAIRS)):
+            calls = panel.door.settings.to_json()
+            seal = route_seal(panel.judges, calls["api_base"])
+            settings = {**describe_panel(panel), **settings, "calls": calls, "seal": seal}
+        folder.update_summary(command=command, versions=versions, settings=settings)
         try:
-            yield Ledger.recovered(folder)
+            yield
         finally:
             if panel is not None:
-                record_usage(panel)
-
-
-def update_summary(folder: Path, **changes: Any) -> dict[str, Any]:
-    """Change the given entries. Settings are merged, so those of an earlier command on the folder stay."""
-    summary = read_summary(folder) if (folder / SUMMARY).exists() else {}
-    settings = {**summary.get("settings", {}), **changes.get("settings", {})}
-    write_summary({**summary, **changes, "settings": settings}, folder)
-    return read_summary(folder)
-
-
-def record_usage(panel: Panel) -> None:
-    usage = panel.door.usage()
-    costs = [stage.cost for stage in usage.values()]
-    update_summary(
-        panel.door.folder,
-        usage={stage: asdict(totals) for stage, totals in usage.items()},
-        calls=sum(stage.calls for stage in usage.values()),
-        tokens={
-            "input": sum(stage.input_tokens for stage in usage.values()),
-            "output": sum(stage.output_tokens for stage in usage.values()),
-        },
-        cost=None if None in costs else sum(cost or 0.0 for cost in costs),
-        failed_calls={stage: len(failed) for stage, failed in panel.door.failures.items() if failed},
-    )
-
-
-def warn_of_failures(panel: Panel) -> None:
-    for stage, failed in panel.door.failures.items():
-        if failed and stage not in panel.cut_short:
-            label, reason = next(iter(failed.items()))
-            warnings.warn(
-                f"{stage}: {len(failed)} calls got no usable answer and count as missing (for {label}: "
-                f"{reason}). --retry-failed asks them again.",
-                FeatureChoiceWarning,
-                stacklevel=2,
-            )
-
-
-def pause_if_short(panel: Panel, essential: Sequence[str]) -> None:
-    """Once the scores are written: say where the budget ran out, and pause if that was in `essential`."""
-    if not (short := list(dict.fromkeys(panel.cut_short))):
-        return
-    message = (
-        f"The budget ran out in: {', '.join(short)}. The scores in {panel.door.folder} rest on the answers "
-        "that it bought. Raise --budget and run the same command again to finish."
-    )
-    if set(short) & set(essential):
-        raise Paused(message)
-    warnings.warn(message, FeatureChoiceWarning, stacklevel=2)
-
-
-def _check_free(folder: Path, command: str, source: object) -> None:
-    """Refuse to write over someone else's files, or over a run of another kind."""
-    if (folder / SUMMARY).exists():
-        earlier = read_summary(folder).get("command")
-        continues = command != "fit" and is_file(source, folder / "rationales.jsonl")
-        resumes = command == "discover" and (folder / "pairs.csv").exists()
-        if earlier != command and not continues and not resumes:
-            raise InputError(
-                f"{folder} holds a run made by `{earlier}`. Use `refit` on it, or another --out."
-            )
-        return
-    for name in _WRITTEN:
-        own = name in ("rationales.jsonl", "verdicts.csv") and is_file(source, folder / name)
-        if (folder / name).exists() and not own:
-            raise InputError(f"The run would overwrite {folder / name}. Choose another --out.")
+                record_usage(folder, panel)

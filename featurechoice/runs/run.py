@@ -1,5 +1,6 @@
 """A fit together with the run that it came from: what every command returns."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
@@ -12,14 +13,19 @@ from featurechoice.analysis.calibration import Calibration
 from featurechoice.analysis.result import Fit
 from featurechoice.data.cells import infer_numbers
 from featurechoice.data.codebook import Codebook, read_codebook
-from featurechoice.data.folder import PathLike, read_summary
+from featurechoice.data.folder import PathLike
 from featurechoice.data.rationales import Rationale, read_rationales
 from featurechoice.data.tables import read_table, write_csv
 from featurechoice.data.verdicts import feature_columns
 from featurechoice.errors import InputError
+from featurechoice.runs import files
+from featurechoice.runs.files import RunFile
+from featurechoice.runs.folder import Folder
 from featurechoice.runs.saved_fit import load_fit, save_fit
+from featurechoice.runs.summary import read_summary
 
 _TEXT_COLUMNS = ("item", "feature", "channel", "model")
+_RATED = files.FIT_STATE.named("rated.csv")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -74,47 +80,65 @@ class Run(Fit):
         )
 
 
-def save(run: Run, folder: Path) -> None:
-    """Write the results. The inputs and the summary are the commands' to write."""
-    save_fit(run, folder)
-    if run.audit is not None:
-        run.audit.save(folder)
-    if run.rated is not None:
-        write_csv(pd.concat([run.intervals, run.rated]), folder / "scores.csv")
+def save(run: Run, folder: Folder) -> None:
+    """Write the results in place of the last fit's. The sources and the summary are the commands' to write."""
     tables = {
-        "state/rated.csv": run.rated,
-        "calibration.csv": run.calibration and run.calibration.metrics,
-        "calibration_curves.csv": run.calibration and run.calibration.curves,
-        "outcome.csv": run.outcome,
+        files.SCORES: None if run.rated is None else pd.concat([run.intervals, run.rated]),
+        _RATED: run.rated,
+        files.CALIBRATION: run.calibration and run.calibration.metrics,
+        files.CALIBRATION_CURVES: run.calibration and run.calibration.curves,
+        files.OUTCOME: run.outcome,
     }
-    for name, table in tables.items():
-        if table is None:
-            (folder / name).unlink(missing_ok=True)
-        else:
-            write_csv(table, folder / name)
+    with folder.writing(replaces=files.OF_THE_FIT) as staging:
+        save_fit(run, staging)
+        if run.audit is not None:
+            run.audit.save(staging)
+        for file, table in tables.items():
+            if table is not None:
+                write_csv(table, staging / file)
 
 
 def load(folder: PathLike) -> Run:
     """Read a finished run from its folder."""
-    path, summary = Path(folder), read_summary(folder)
+    home = Folder(folder)
+    if home.interrupted:
+        with home.locked():
+            pass
+    path, summary = home.path, read_summary(folder)
     if "objective" not in summary:
         raise InputError(f"The run in {path} has not been fitted yet. Run its command again, or `refit` it.")
-    metrics, curves = _table(path / "calibration.csv"), _table(path / "calibration_curves.csv")
-    explained = (path / "rationales.jsonl").exists() and (path / "codebook.csv").exists()
+    fit, explained = load_fit(path), home.has(files.RATIONALES) and home.has(files.CODEBOOK)
+    metrics, curves = _table(home, files.CALIBRATION), _table(home, files.CALIBRATION_CURVES)
     return Run.of(
-        load_fit(path),
+        fit,
         path=path,
         summary=summary,
-        rationales=read_rationales(path / "rationales.jsonl") if explained else None,
-        codebook=read_codebook(path / "codebook.csv") if explained else None,
+        rationales=_of_fitted_items(read_rationales(home / files.RATIONALES), fit) if explained else None,
+        codebook=read_codebook(home / files.CODEBOOK) if explained else None,
         calibration=None if metrics is None else Calibration(metrics=metrics, curves=curves),
         audit=Audit.load(path) if summary.get("settings", {}).get("audit") else None,
-        rated=_table(path / "state/rated.csv"),
-        outcome=_table(path / "outcome.csv"),
+        rated=_table(home, _RATED),
+        outcome=_table(home, files.OUTCOME),
     )
 
 
-def _table(path: Path) -> pd.DataFrame | None:
-    if not path.exists():
+def folder_of(run: PathLike | Run, inputs: Iterable[object] = ()) -> Folder:
+    """The folder of a run that a command is given, by its path or as a `Run`."""
+    path = run.path if isinstance(run, Run) else run
+    if path is None:
+        raise InputError("This run has no folder. Fit it with out=... first.")
+    folder = Folder(path, inputs)
+    read_summary(path)
+    return folder
+
+
+def _of_fitted_items(records: list[Rationale], fit: Fit) -> list[Rationale]:
+    """Those about an item that was removed from items.csv stay in their file, but are not in the fit."""
+    fitted = {*fit.verdicts["first"], *fit.verdicts["second"]}
+    return [record for record in records if record.first in fitted and record.second in fitted]
+
+
+def _table(folder: Folder, file: RunFile) -> pd.DataFrame | None:
+    if not folder.has(file):
         return None
-    return infer_numbers(read_table(path), text=_TEXT_COLUMNS).reset_index(drop=True)
+    return infer_numbers(read_table(folder / file), text=_TEXT_COLUMNS).reset_index(drop=True)

@@ -13,9 +13,10 @@ from featurechoice.data.tables import write_csv
 from featurechoice.errors import InputError
 from featurechoice.inference.options import FitOptions
 from featurechoice.inference.state import Gaussian, Predictor
+from featurechoice.runs import files
 
 _TABLES = ("intervals", "features", "coefficients", "verdicts", "items", "ratings")
-_PUBLISHED = {"scores.csv": "intervals", "features.csv": "features", "coefficients.csv": "coefficients"}
+_PUBLISHED = {files.SCORES: "intervals", files.FEATURES: "features", files.COEFFICIENTS: "coefficients"}
 _PLAIN = ("objective", "converged", "warnings", "diagnostics")
 
 
@@ -28,24 +29,20 @@ def import_arviz() -> Any:
 
 
 def save_fit(fit: Fit, folder: PathLike) -> None:
-    """`fit.json` goes first and returns last, so that a half-written state is never read as whole."""
+    """Write into an empty directory, such as the one that `Folder.writing` yields."""
     folder, state = Path(folder), Path(folder) / "state"
-    (state / "fit.json").unlink(missing_ok=True)
     for name, table in _PUBLISHED.items():
         write_csv(getattr(fit, table), folder / name)
     frames = {name: getattr(fit, name) for name in _TABLES} | {"components": fit.components.reset_index()}
     for name, frame in frames.items():
-        (state / f"{name}.parquet").unlink(missing_ok=True)
         if frame is not None:
             with replacing(state / f"{name}.parquet") as scratch:
                 frame.to_parquet(scratch, index=False)
     arrays = fit._predictor._asdict() | ({} if fit._gaussian is None else fit._gaussian._asdict())
     with replacing(state / "arrays.npz") as scratch, scratch.open("wb") as file:
         np.savez(file, allow_pickle=False, **arrays)
-    if fit.posterior is None:
-        (folder / "posterior.nc").unlink(missing_ok=True)
-    else:
-        with replacing(folder / "posterior.nc") as scratch:
+    if fit.posterior is not None:
+        with replacing(folder / files.POSTERIOR) as scratch:
             fit.posterior.to_netcdf(str(scratch), engine="h5netcdf")
     write_json(
         {"options": fit.options.to_json()} | {name: getattr(fit, name) for name in _PLAIN}, state / "fit.json"
@@ -73,8 +70,8 @@ def load_fit(folder: PathLike) -> Fit:
     posterior = None
     if gaussian is None and predictor.scores.size:
         arviz = import_arviz()
-        with reading(folder / "posterior.nc"):
-            posterior = arviz.from_netcdf(str(folder / "posterior.nc"))
+        with reading(folder / files.POSTERIOR):
+            posterior = arviz.from_netcdf(str(folder / files.POSTERIOR))
             posterior.load()
             posterior.close()
     return Fit(

@@ -1,0 +1,84 @@
+"""Whom a command asks: the models that the user names, or those of a run that this user made."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from featurechoice.data.folder import PathLike, read_text
+from featurechoice.errors import InputError
+from featurechoice.llm import Door, Settings
+from featurechoice.runs.folder import Folder
+from featurechoice.runs.user_state import seal
+from featurechoice.stages.panel import Panel
+from featurechoice.stages.prompting import Prompts, read_prompts
+
+
+def make_panel(
+    folder: Folder,
+    calls: Settings,
+    model: str | Sequence[str] | None,
+    group_model: str | None = None,
+    context: str | None = None,
+    context_file: PathLike | None = None,
+    prompts: PathLike | None = None,
+) -> Panel:
+    judges = _judges(model)
+    if context is not None and context_file is not None:
+        raise InputError("Give --context or --context-file, not both.")
+    context = read_text(context_file) if context_file is not None else context or ""
+    wording = Prompts(context.strip(), read_prompts(prompts))
+    return Panel(Door(folder.path, calls), wording, judges, group_model or judges[0])
+
+
+def describe_panel(panel: Panel) -> dict[str, Any]:
+    """What an answer depends on, for the summary: enough to ask about new items in the same way."""
+    built_in = read_prompts()
+    return {
+        "model": list(panel.judges),
+        "group_model": panel.editor,
+        "context": panel.prompts.context,
+        "prompts": {
+            name: text for name, text in panel.prompts.instructions.items() if text != built_in[name]
+        },
+        "sampling": panel.door.settings.sampling,
+    }
+
+
+def route_seal(models: Sequence[str], api_base: str | None) -> str | None:
+    """Saved in a run, it shows that this user named those models at that address."""
+    return seal([list(models), api_base])
+
+
+def panel_of_run(
+    folder: Folder, model: str | Sequence[str] | None, given: Mapping[str, Any], *, dry_run: bool = False
+) -> Panel:
+    """The judges, context and prompts of a run, with the call options that are `given` now.
+
+    A folder can be anybody's, so its models and address are used only if it bears this user's seal on them.
+    """
+    saved = folder.settings
+    judges, calls = _judges(model or saved.get("model")), saved.get("calls", {})
+    mine = saved.get("seal") is not None and saved["seal"] == route_seal(judges, calls.get("api_base"))
+    inherited = ["temperature", "reasoning_effort"] if judges == saved.get("model") else []
+    if mine:
+        inherited += ["via", "api_base"]
+    elif not model:
+        inherited += ["via"]
+    kept = {name: calls[name] for name in inherited if calls.get(name) not in (None, "offline")}
+    settings = Settings(**kept | dict(given))
+    if not (mine or model or dry_run) and settings.via in ("live", "batch"):
+        flags = [f"--model {name}" for name in judges]
+        flags += [f"--api-base {calls['api_base']}"] if calls.get("api_base") else []
+        raise InputError(
+            f"Nothing shows that you chose the judge of the run in {folder.path}, and a folder alone cannot "
+            f"say where your texts and your key go. It names: {' '.join(flags)}. If you trust that, give it "
+            "yourself this once; or name another --model."
+        )
+    prompts = Prompts(saved.get("context") or "", read_prompts() | saved.get("prompts", {}))
+    return Panel(Door(folder.path, settings), prompts, judges, judges[0])
+
+
+def _judges(model: str | Sequence[str] | None) -> list[str]:
+    judges = list(dict.fromkeys([model] if isinstance(model, str) else model or ()))
+    if not judges or not all(name.strip() for name in judges):
+        raise InputError("Name the judge with --model, such as openai/gpt-5.4-mini.")
+    return judges

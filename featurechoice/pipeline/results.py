@@ -1,0 +1,121 @@
+"""From a fit's inputs to a `Run`, saved with its report. Every command that fits ends here.
+
+JAX and matplotlib are imported only on arrival, so a run that pauses for answers never waits for them.
+"""
+
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING, Self
+
+import pandas as pd
+
+from featurechoice.data.items import read_items
+from featurechoice.data.verdicts import feature_columns
+from featurechoice.errors import InputError
+from featurechoice.inference.options import FitOptions
+from featurechoice.pipeline.counts import count
+from featurechoice.pipeline.inputs import Inputs, read_inputs
+from featurechoice.runs import files
+from featurechoice.runs.folder import Folder
+
+if TYPE_CHECKING:
+    from featurechoice.analysis.result import Fit
+    from featurechoice.runs.run import Run
+
+# Calibration is five more fits, so by default it is left out past this many cells of the verdict table.
+QUICK_CELLS = 50_000
+_LEAST_TO_CALIBRATE = 100
+
+
+@dataclass(frozen=True)
+class Extras:
+    """What is worked out beside the fit."""
+
+    outcome: str | None = None
+    calibrate: bool | None = None
+    audit: bool = False
+
+    def checked(self, items: pd.DataFrame | None, folder: Folder | None = None) -> Self:
+        """The outcome has to be a column of the items, or one that the user added to the folder's.
+
+        Where none is named, the folder's last one stands for as long as its column does.
+        """
+        tables = [] if items is None else [items]
+        if folder is not None and folder.has(files.ITEMS) and (items is None or folder.edited(files.ITEMS)):
+            tables.append(read_items(folder / files.ITEMS, require_text=False))
+        columns = list({name: None for table in tables for name in table if name not in ("id", "text")})
+        if self.outcome is not None and self.outcome not in columns:
+            raise InputError(f"--outcome names {self.outcome!r}, but the items' other columns are {columns}.")
+        last = None if folder is None else folder.settings.get("outcome")
+        return replace(self, outcome=last) if self.outcome is None and last in columns else self
+
+
+def fit_inputs(inputs: Inputs, options: FitOptions, extras: Extras, within: str | None = None) -> "Run":
+    from featurechoice.analysis.calibration import calibrate
+    from featurechoice.runs.run import Run
+
+    extras.checked(inputs.items)
+    fit, audit = inputs.fit(options), None
+    if extras.audit:
+        from featurechoice.analysis.audit.judging import audit_judges
+
+        fit, audit = audit_judges(fit)
+    run = Run.of(
+        fit,
+        rationales=inputs.rationales,
+        codebook=inputs.codebook,
+        calibration=calibrate(fit) if extras.calibrate and len(fit.scores.columns) else None,
+        audit=audit,
+        rated=_score_the_rest(fit, within),
+    )
+    run.summary.update(
+        objective=float(fit.objective),
+        converged=bool(fit.converged),
+        settings={"fit": options.to_json(), **asdict(extras)},
+        counts=count(inputs, run),
+        warnings=list(map(str, fit.warnings)),
+    )
+    if extras.outcome is None or inputs.items is None:
+        return run
+    from featurechoice.analysis.outcome import explain_outcome
+
+    return replace(run, outcome=explain_outcome(run.all_scores, inputs.items.set_index("id")[extras.outcome]))
+
+
+def fit_folder(folder: Folder, options: FitOptions, extras: Extras) -> "Run":
+    """Fit the files of a locked folder, and write the results and the report beside them."""
+    from featurechoice.runs.run import save
+
+    inputs = read_inputs(folder)
+    wanted = _quick(inputs.verdicts) if extras.calibrate is None else extras.calibrate
+    run = fit_inputs(inputs, options, replace(extras, calibrate=wanted), folder.settings.get("within"))
+    save(run, folder)
+    run.summary["settings"] |= asdict(extras)
+    run = replace(run, path=folder.path, summary=folder.update_summary(**run.summary))
+    draw_report(run, folder)
+    return run
+
+
+def draw_report(run: "Run", folder: Folder) -> None:
+    from featurechoice.report import write_report
+
+    with folder.writing() as staging:
+        write_report(run, staging / files.REPORT)
+
+
+def _score_the_rest(fit: "Fit", within: str | None) -> pd.DataFrame | None:
+    """Scores for the items that were rated, but are in no comparison."""
+    if fit.ratings is None or fit.scores.columns.empty:
+        return None
+    rest = fit.ratings[~fit.ratings["id"].isin(fit.scores.index)]
+    if rest.empty:
+        return None
+    from featurechoice.stages.anchor import groups_of_new_items, scores_from_ratings
+
+    groups = None if fit.items is None else groups_of_new_items(fit, fit.items, within)
+    return scores_from_ratings(fit, rest, groups=groups)
+
+
+def _quick(verdicts: pd.DataFrame) -> bool:
+    return (
+        len(verdicts) >= _LEAST_TO_CALIBRATE and len(verdicts) * len(feature_columns(verdicts)) <= QUICK_CELLS
+    )
