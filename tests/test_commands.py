@@ -16,9 +16,9 @@ from scripted import NOISE, PHRASES, FileJudge, answer, planted
 import featurechoice as fc
 from featurechoice.cli import main
 from featurechoice.cli.app import app
-from featurechoice.data.folder import locked
 from featurechoice.errors import InputError
 from featurechoice.inference.options import FitOptions
+from featurechoice.runs.folder import Folder
 
 pytestmark = pytest.mark.filterwarnings("ignore::featurechoice.errors.FeatureChoiceWarning")
 ITEMS, TRUTH = planted(40)
@@ -186,7 +186,7 @@ def test_exit_statuses_come_with_one_plain_line(tmp_path, folder, cli):
 
 
 def test_a_second_process_is_refused(folder):
-    with locked(folder):
+    with Folder(folder).locked():
         command = [sys.executable, "-m", "featurechoice", "refit", folder]
         result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 2

@@ -13,7 +13,7 @@ from featurechoice.data.codebook import read_codebook
 from featurechoice.errors import FeatureChoiceError, FeatureChoiceWarning, InputError, Paused
 from featurechoice.pipeline import discover as module
 from featurechoice.pipeline.analyze import run_on_rationales
-from featurechoice.pipeline.finish import read_inputs
+from featurechoice.pipeline.inputs import read_inputs
 from featurechoice.stages.prompting import fence
 
 ITEMS, TRUTH = planted(24)
@@ -22,7 +22,7 @@ ITEMS, TRUTH = planted(24)
 @pytest.fixture(autouse=True)
 def stop_before_the_fit(monkeypatch):
     """discover then returns what it would have fitted."""
-    monkeypatch.setattr(module, "fit_folder", lambda ledger, *_: read_inputs(ledger))
+    monkeypatch.setattr(module, "fit_folder", lambda folder, *_: read_inputs(folder))
 
 
 def run(out, items=ITEMS, reply=answer, **options):
@@ -101,7 +101,8 @@ def test_new_phrases_are_added_to_an_edited_codebook_and_deleted_rows_stay_out(t
     edit_codebook(tmp_path, warmth="kindness")
     theirs = pd.read_csv(path).query("phrase != 'jokes'").reset_index(drop=True)
     theirs.to_csv(path, index=False)
-    inputs, _ = run(tmp_path)
+    with pytest.warns(FeatureChoiceWarning, match="lacks 1 of the judge's phrases.*'jokes'"):
+        inputs, _ = run(tmp_path)
     assert pd.read_csv(path).head(len(theirs)).equals(theirs)
     assert HIDDEN in inputs.codebook.features
     assert "jokes" not in inputs.codebook
@@ -277,4 +278,4 @@ def test_bad_settings_are_refused_before_anything_is_written(tmp_path, options, 
 def test_someone_elses_files_are_not_overwritten(tmp_path):
     ITEMS.to_csv(tmp_path / "items.csv")
     with pytest.raises(InputError, match="would overwrite"):
-        run(tmp_path, items=tmp_path / "items.csv")
+        run(tmp_path, items=ITEMS)

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import featurechoice as fc
-from featurechoice.data.folder import FORMAT_VERSION
 from featurechoice.llm import Door
+from featurechoice.runs.summary import FORMAT_VERSION
 
 SAVED = Path(__file__).parent / "runs"
 pytestmark = pytest.mark.filterwarnings("ignore::featurechoice.FeatureChoiceWarning")

@@ -1,8 +1,6 @@
 """Files as people save them: the same result as a clean one, or a message that names the cause."""
 
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -246,13 +244,3 @@ def test_a_failed_write_leaves_the_old_file(saved, tmp_path):
         scratch.write_text("half")
         raise KeyboardInterrupt
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
-
-
-def test_a_second_process_is_refused_and_a_newer_format_is_named(tmp_path):
-    script = "import sys; from featurechoice.data.folder import locked; locked(sys.argv[1]).__enter__()"
-    with folder.locked(tmp_path):
-        other = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, text=True)
-    assert "Another process" in other.stderr
-    folder.write_json({"format_version": folder.FORMAT_VERSION + 1}, tmp_path / "summary.json")
-    with pytest.raises(InputError, match="newer release"):
-        folder.read_summary(tmp_path)

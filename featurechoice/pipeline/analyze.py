@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 import pandas as pd
@@ -14,7 +13,6 @@ from featurechoice.data.rationales import (
     RationaleSource,
     phrase_counts,
     read_rationales,
-    write_rationales,
 )
 from featurechoice.data.tables import Source
 from featurechoice.errors import FeatureChoiceWarning, InputError
@@ -34,7 +32,6 @@ from featurechoice.runs.identity import refuse_another_corpus
 from featurechoice.runs.sources import unedited_path, update_rationales
 from featurechoice.stages.extract import extract, extract_requests, unread
 from featurechoice.stages.panel import Panel
-
 
 if TYPE_CHECKING:
     from featurechoice.runs.run import Run
@@ -58,10 +55,20 @@ class AnalyzeKeywords(FitAndCallKeywords, total=False):
 
 
 @overload
-def analyze(rationales: RationaleSource, *, out: PathLike, dry_run: Literal[False] = False, **options: Unpack[AnalyzeKeywords]) -> "Run": ...
+def analyze(
+    rationales: RationaleSource,
+    *,
+    out: PathLike,
+    dry_run: Literal[False] = False,
+    **options: Unpack[AnalyzeKeywords],
+) -> "Run": ...
 @overload
-def analyze(rationales: RationaleSource, *, out: PathLike, dry_run: Literal[True], **options: Unpack[AnalyzeKeywords]) -> pd.DataFrame: ...
-def analyze(rationales: RationaleSource, *, out: PathLike, dry_run: bool = False, **options: Unpack[AnalyzeKeywords]) -> "Run | pd.DataFrame":
+def analyze(
+    rationales: RationaleSource, *, out: PathLike, dry_run: Literal[True], **options: Unpack[AnalyzeKeywords]
+) -> pd.DataFrame: ...
+def analyze(
+    rationales: RationaleSource, *, out: PathLike, dry_run: bool = False, **options: Unpack[AnalyzeKeywords]
+) -> "Run | pd.DataFrame":
     """Group and fit comparisons that a judge has already explained.
 
     Args:
@@ -104,8 +111,15 @@ def run_on_rationales(
     """Fill a folder with items, rationales and a codebook, and hand it to `conclude`."""
     refuse_unknown(command, options, AnalyzeKeywords.__annotations__)
     fitting, calls = split_options(command, options)
-    sources = {files.RATIONALES: rationales, files.ITEMS: items, files.RATINGS: ratings, files.CODEBOOK: codebook}
-    folder = out_folder(out, command, sources, [context_file, prompts], renamed=bool(id_column or text_column))
+    sources = {
+        files.RATIONALES: rationales,
+        files.ITEMS: items,
+        files.RATINGS: ratings,
+        files.CODEBOOK: codebook,
+    }
+    folder = out_folder(
+        out, command, sources, [context_file, prompts], renamed=bool(id_column or text_column)
+    )
     records, own = read_rationales(rationales), folder.is_input(files.RATIONALES)
     tables = read_beside(items, id_column, text_column, ratings)
     extras = Extras(outcome, calibrate, audit=command == "audit")
@@ -130,7 +144,9 @@ def run_on_rationales(
     if dry_run:
         return _still_to_pay(folder, panel, records, grouped=given is not None)
 
-    with workspace(folder, command, {"audit": extras.audit, "calibrate": calibrate, "fit": fitting.to_json()}, panel):
+    with workspace(
+        folder, command, {"audit": extras.audit, "calibrate": calibrate, "fit": fitting.to_json()}, panel
+    ):
         write_beside(tables, folder, keep=own)
         if panel:
             panel.reserves = {"extract": 0.0 if given else _grouping(panel, records).needed or 0.0}
@@ -200,7 +216,9 @@ def _grouping(panel: Panel, records: Sequence[Rationale]) -> CostEstimate:
     return project_grouping(panel, len(phrase_counts(records)) + 2 * len(unread(records)))
 
 
-def _still_to_pay(folder: Folder, panel: Panel | None, records: Sequence[Rationale], grouped: bool) -> pd.DataFrame:
+def _still_to_pay(
+    folder: Folder, panel: Panel | None, records: Sequence[Rationale], grouped: bool
+) -> pd.DataFrame:
     if panel is None:
         raise InputError("Without --model no call is made, so --dry-run has nothing to estimate.")
     reading = panel.door.estimate("extract", extract_requests(panel, records))

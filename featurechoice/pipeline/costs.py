@@ -162,7 +162,9 @@ def _project(
     return {estimate.stage: estimate for estimate in estimates}
 
 
-def _calls(panel: Panel, stage: str, models: Sequence[str], calls: int, sent: int, received: int) -> CostEstimate:
+def _calls(
+    panel: Panel, stage: str, models: Sequence[str], calls: int, sent: int, received: int
+) -> CostEstimate:
     shares = [len(range(index, calls, len(models))) for index in range(len(models))]
     return _total(
         *(

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import partial
-from pathlib import Path
 from typing import Any, Unpack
 
 import pandas as pd
@@ -11,7 +10,7 @@ import pandas as pd
 from featurechoice.data.cells import as_text, ids
 from featurechoice.data.folder import PathLike
 from featurechoice.data.items import read_items
-from featurechoice.data.tables import Source, read_table, write_csv
+from featurechoice.data.tables import Source, read_table
 from featurechoice.errors import InputError
 from featurechoice.inference.options import FitOptions
 from featurechoice.llm import Request
@@ -104,7 +103,13 @@ def discover(
         pairing=pairing,
         stop_after=stop_after,
     )
-    folder = out_folder(out, "discover", {files.ITEMS: items}, [features, context_file, prompts], renamed=bool(id_column or text_column))
+    folder = out_folder(
+        out,
+        "discover",
+        {files.ITEMS: items},
+        [features, context_file, prompts],
+        renamed=bool(id_column or text_column),
+    )
     table = identified(folder, read_items(items, id_column=id_column, text_column=text_column))
     extras = Extras(outcome, calibrate).checked(table, folder)
     panel = make_panel(folder, calls, model, group_model, context, context_file, prompts)

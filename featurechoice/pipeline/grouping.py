@@ -9,7 +9,13 @@ from typing import Any
 
 import pandas as pd
 
-from featurechoice.data.codebook import Codebook, read_codebook, record_names, refuse_reused_names, write_codebook
+from featurechoice.data.codebook import (
+    Codebook,
+    read_codebook,
+    record_names,
+    refuse_reused_names,
+    write_codebook,
+)
 from featurechoice.data.tables import read_table, write_csv
 from featurechoice.runs import files
 from featurechoice.runs.folder import Folder

@@ -73,7 +73,9 @@ def read_inputs(folder: Folder) -> Inputs:
     if not folder.has(files.RATIONALES):
         return _without_removed(folder, Inputs(read_verdicts(folder / files.VERDICTS), items, ratings))
     if not folder.has(files.CODEBOOK):
-        raise InputError(f"{folder.path} has no {files.CODEBOOK} yet. Run its command again to group the phrases.")
+        raise InputError(
+            f"{folder.path} has no {files.CODEBOOK} yet. Run its command again to group the phrases."
+        )
     records, codebook = read_rationales(folder / files.RATIONALES), read_codebook(folder / files.CODEBOOK)
     if folder.edited(files.CODEBOOK):
         _warn_of_lost_phrases(folder, records, codebook)
@@ -85,7 +87,11 @@ def read_inputs(folder: Folder) -> Inputs:
 def _without_removed(folder: Folder, inputs: Inputs) -> Inputs:
     """An item that the user took out of items.csv leaves the fit. Its answers stay in their files."""
     verdicts, ratings, records = inputs.verdicts, inputs.ratings, inputs.rationales
-    named = {*verdicts["first"].unique(), *verdicts["second"].unique(), *([] if ratings is None else ratings["id"])}
+    named = {
+        *verdicts["first"].unique(),
+        *verdicts["second"].unique(),
+        *([] if ratings is None else ratings["id"]),
+    }
     if inputs.items is None or not (gone := removed_items(folder, inputs.items, named)):
         return inputs
     verdicts = verdicts[~verdicts[["first", "second"]].isin(gone).any(axis="columns")]
@@ -103,11 +109,12 @@ def _without_removed(folder: Folder, inputs: Inputs) -> Inputs:
 def _warn_of_lost_phrases(folder: Folder, records: Sequence[Rationale], codebook: Codebook) -> None:
     counts = phrase_counts(records)
     if lost := [phrase for phrase, _ in counts.most_common() if phrase not in codebook]:
+        named = ", ".join(map(repr, lost[:_PHRASES_TO_NAME])) + ", ..." * (len(lost) > _PHRASES_TO_NAME)
         warnings.warn(
-            f"{folder / files.CODEBOOK} lacks {len(lost)} of the judge's phrases, so {sum(map(counts.__getitem__, lost))} "
-            f"of {counts.total()} mentions do not count: {', '.join(map(repr, lost[:_PHRASES_TO_NAME]))}"
-            f"{', ...' * (len(lost) > _PHRASES_TO_NAME)}. If a spreadsheet changed them, put them back. To leave "
-            "one out without this warning, keep its row and empty its feature.",
+            f"{folder / files.CODEBOOK} lacks {len(lost)} of the judge's phrases, so "
+            f"{sum(counts[phrase] for phrase in lost)} of {counts.total()} mentions do not count: {named}. "
+            "If a spreadsheet changed them, put them back. To leave one out without this warning, keep its "
+            "row and empty its feature.",
             FeatureChoiceWarning,
             stacklevel=2,
         )

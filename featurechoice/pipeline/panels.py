@@ -25,7 +25,7 @@ def make_panel(
     if context is not None and context_file is not None:
         raise InputError("Give --context or --context-file, not both.")
     context = read_text(context_file) if context_file is not None else context or ""
-    wording = Prompts(context.strip(), read_prompts(prompts))
+    wording = Prompts(context.strip(), read_prompts(prompts), folder.first_format)
     return Panel(Door(folder.path, calls), wording, judges, group_model or judges[0])
 
 
@@ -73,7 +73,9 @@ def panel_of_run(
             f"say where your texts and your key go. It names: {' '.join(flags)}. If you trust that, give it "
             "yourself this once; or name another --model."
         )
-    prompts = Prompts(saved.get("context") or "", read_prompts() | saved.get("prompts", {}))
+    prompts = Prompts(
+        saved.get("context") or "", read_prompts() | saved.get("prompts", {}), folder.first_format
+    )
     return Panel(Door(folder.path, settings), prompts, judges, judges[0])
 
 

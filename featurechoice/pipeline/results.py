@@ -49,12 +49,14 @@ class Extras:
         return replace(self, outcome=last) if self.outcome is None and last in columns else self
 
 
-def fit_inputs(inputs: Inputs, options: FitOptions, extras: Extras, within: str | None = None) -> "Run":
+def fit_inputs(
+    inputs: Inputs, options: FitOptions, extras: Extras, within: str | None = None, fit: "Fit | None" = None
+) -> "Run":
     from featurechoice.analysis.calibration import calibrate
     from featurechoice.runs.run import Run
 
     extras.checked(inputs.items)
-    fit, audit = inputs.fit(options), None
+    fit, audit = fit or inputs.fit(options), None
     if extras.audit:
         from featurechoice.analysis.audit.judging import audit_judges
 
@@ -81,13 +83,13 @@ def fit_inputs(inputs: Inputs, options: FitOptions, extras: Extras, within: str 
     return replace(run, outcome=explain_outcome(run.all_scores, inputs.items.set_index("id")[extras.outcome]))
 
 
-def fit_folder(folder: Folder, options: FitOptions, extras: Extras) -> "Run":
-    """Fit the files of a locked folder, and write the results and the report beside them."""
+def fit_folder(folder: Folder, options: FitOptions, extras: Extras, fit: "Fit | None" = None) -> "Run":
+    """Fit the files of a locked folder, unless `fit` is that fit, and write the results and the report."""
     from featurechoice.runs.run import save
 
     inputs = read_inputs(folder)
     wanted = _quick(inputs.verdicts) if extras.calibrate is None else extras.calibrate
-    run = fit_inputs(inputs, options, replace(extras, calibrate=wanted), folder.settings.get("within"))
+    run = fit_inputs(inputs, options, replace(extras, calibrate=wanted), folder.settings.get("within"), fit)
     save(run, folder)
     run.summary["settings"] |= asdict(extras)
     run = replace(run, path=folder.path, summary=folder.update_summary(**run.summary))

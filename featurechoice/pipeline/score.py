@@ -2,10 +2,9 @@
 
 import warnings
 import zlib
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from pathlib import Path
 from typing import Unpack
 
 import pandas as pd
@@ -14,7 +13,7 @@ from featurechoice.data.codebook import Codebook
 from featurechoice.data.folder import PathLike
 from featurechoice.data.items import read_items
 from featurechoice.data.ratings import carry_ratings, read_ratings
-from featurechoice.data.tables import Source, write_csv
+from featurechoice.data.tables import Source
 from featurechoice.data.verdicts import build_verdicts
 from featurechoice.errors import FeatureChoiceWarning, InputError, Paused
 from featurechoice.llm import CallOptions, CostEstimate, Door
@@ -123,7 +122,9 @@ class _Route:
             usable = items[items["id"].isin(self.run.scores.index) & (items["text"].fillna("") != "")]
             if len(usable):
                 return dict(zip(usable["id"], usable["text"], strict=True))
-        raise InputError(f"The run in {self.folder.path} has no texts to measure by. Make it again with --items.")
+        raise InputError(
+            f"The run in {self.folder.path} has no texts to measure by. Make it again with --items."
+        )
 
     @cached_property
     def rubric(self) -> dict[str, str]:

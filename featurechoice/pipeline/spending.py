@@ -47,13 +47,7 @@ def record_usage(folder: Folder, panel: Panel) -> None:
 def warn_of_failures(panel: Panel) -> None:
     for stage, failed in panel.door.failures.items():
         if failed and stage not in panel.cut_short:
-            label, reason = next(iter(failed.items()))
-            warnings.warn(
-                f"{stage}: {len(failed)} calls got no usable answer and count as missing (for {label}: "
-                f"{reason}). --retry-failed asks them again.",
-                FeatureChoiceWarning,
-                stacklevel=2,
-            )
+            warnings.warn(panel.door.describe_failures(stage), FeatureChoiceWarning, stacklevel=2)
 
 
 def pause_if_short(panel: Panel, essential: Sequence[str]) -> None:

@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import fields
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,10 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 from featurechoice.data.folder import PathLike
 from featurechoice.data.items import clean_texts
 from featurechoice.errors import InputError
-from featurechoice.llm import Settings
 from featurechoice.pipeline.discover import discover
-from featurechoice.pipeline.score import DEFAULT_ANCHORS, score
 from featurechoice.pipeline.options import OF_THE_CALLS
+from featurechoice.pipeline.score import DEFAULT_ANCHORS, score
 from featurechoice.runs import files
 from featurechoice.runs.run import load
 

@@ -18,7 +18,12 @@ from featurechoice.stages.panel import Panel
 
 
 def out_folder(
-    out: PathLike, command: str, sources: Mapping[RunFile, object], others: Iterable[object] = (), *, renamed: bool = False
+    out: PathLike,
+    command: str,
+    sources: Mapping[RunFile, object],
+    others: Iterable[object] = (),
+    *,
+    renamed: bool = False,
 ) -> Folder:
     """The folder for a command, unless that would write over an input, others' files or another kind of run.
 

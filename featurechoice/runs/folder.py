@@ -144,7 +144,11 @@ class Folder:
 
     @contextmanager
     def writing(
-        self, decisions: Mapping[str, Any] | None = None, *, replaces: Collection[RunFile] = (), reclaims: Collection[RunFile] = ()
+        self,
+        decisions: Mapping[str, Any] | None = None,
+        *,
+        replaces: Collection[RunFile] = (),
+        reclaims: Collection[RunFile] = (),
     ) -> Iterator[Path]:
         """Yield a directory whose files then enter the run with `decisions`: all, or after a kill none.
 
@@ -168,7 +172,11 @@ class Folder:
             for file in map(_file, staged):
                 self._check_writable(file, staging / file)
                 unedited = staging / files.UNEDITED.named(file.name)
-                if unedited.exists() or file in reclaims or not (file.kind == Kind.SOURCE and self.edited(file)):
+                if (
+                    unedited.exists()
+                    or file in reclaims
+                    or not (file.kind == Kind.SOURCE and self.edited(file))
+                ):
                     record.files[file.name] = digest_of(unedited if unedited.exists() else staging / file)
             record.decisions |= json.loads(json.dumps(decisions or {}))
             record.write(staging / files.RECORD)

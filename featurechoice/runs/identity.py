@@ -104,13 +104,17 @@ class _Moves:
             for item, text in before.items()
             if now.get(item) != text
         }
-        self._revised = {item for item, to in self._to.items() if to is None} & now.keys() - {*self._to.values()}
+        self._revised = {item for item, to in self._to.items() if to is None} & now.keys() - {
+            *self._to.values()
+        }
 
     def apply(self, folder: Folder, staging: Path, file: RunFile) -> None:
         """A revised text keeps its row and its partners, though not its answers."""
         stay = self._revised if file in (files.ITEMS, files.PAIRS) else set()
         if self._to:
-            rewrite_ids(folder, staging, file, lambda item: item if item in stay else self._to.get(item, item))
+            rewrite_ids(
+                folder, staging, file, lambda item: item if item in stay else self._to.get(item, item)
+            )
 
     def in_decisions(self, value: Any, of_items: bool = False) -> Any:
         if isinstance(value, dict):

@@ -81,7 +81,7 @@ class Run(Fit):
 
 
 def save(run: Run, folder: Folder) -> None:
-    """Write the results in place of the last fit's. The sources and the summary are the commands' to write."""
+    """Write the results in place of the last fit's. Sources and summary are the commands' to write."""
     tables = {
         files.SCORES: None if run.rated is None else pd.concat([run.intervals, run.rated]),
         _RATED: run.rated,

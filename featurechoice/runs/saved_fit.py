@@ -31,8 +31,8 @@ def import_arviz() -> Any:
 def save_fit(fit: Fit, folder: PathLike) -> None:
     """Write into an empty directory, such as the one that `Folder.writing` yields."""
     folder, state = Path(folder), Path(folder) / "state"
-    for name, table in _PUBLISHED.items():
-        write_csv(getattr(fit, table), folder / name)
+    for published, table in _PUBLISHED.items():
+        write_csv(getattr(fit, table), folder / published)
     frames = {name: getattr(fit, name) for name in _TABLES} | {"components": fit.components.reset_index()}
     for name, frame in frames.items():
         if frame is not None:

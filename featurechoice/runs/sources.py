@@ -52,7 +52,9 @@ def rewrite_ids(folder: Folder, staging: Path, file: RunFile, change: Callable[[
     copy, staged = files.UNEDITED.named(file.name), False
     for version in filter(folder.has, (file, copy)):
         rows = _read(file, folder / version)
-        renamed = [row | {name: change(row[name].strip()) for name in _NAMING_ITEMS if name in row} for row in rows]
+        renamed = [
+            row | {name: change(row[name].strip()) for name in _NAMING_ITEMS if name in row} for row in rows
+        ]
         left = [row for row in renamed if None not in (row.get(name, "") for name in _NAMING_ITEMS)]
         if staged := staged or left != rows:
             _write(file, left, _columns(rows), staging / version)
@@ -69,7 +71,9 @@ def _update(folder: Folder, file: RunFile, write: Callable[[Path], object]) -> P
             shutil.copyfile(unedited, staging / file)
             return path
         theirs, ours = (keyed(_read(file, version), _KEYS[file]) for version in (path, unedited))
-        before = keyed(_read(file, earlier), _KEYS[file]) if earlier else _presumed(folder, file, theirs, ours)
+        before = (
+            keyed(_read(file, earlier), _KEYS[file]) if earlier else _presumed(folder, file, theirs, ours)
+        )
         merged = merge(before, theirs, ours)
         columns = _merged_columns(before, theirs, ours, merged.rows)
         if len(merged.unedited) > len(ours):
