@@ -16,6 +16,15 @@ def shared(path):
 
 
 @pytest.fixture(scope="session", autouse=True)
+def _leave_the_user_out(tmp_path_factory):
+    """No test reads or writes the state of whoever runs it, or sees their keys and addresses."""
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+    for name in list(os.environ):
+        if name.endswith(("_API_KEY", "_API_BASE")) or name == "OPENAI_BASE_URL":
+            del os.environ[name]
+
+
+@pytest.fixture(scope="session", autouse=True)
 def _compile_once(tmp_path_factory):
     """Workers and subprocesses share compiled code, which is most of a small fit's time."""
     import jax
@@ -28,3 +37,15 @@ def _compile_once(tmp_path_factory):
     }.items():
         os.environ[name.upper()] = str(value)
         jax.config.update(name, value)
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The seconds that live calls would have slept between their tries."""
+    from featurechoice.llm import faults, live
+
+    slept = []
+    monkeypatch.setattr(
+        live, "retrying", lambda settings, _, queue: faults.retrying(settings, slept.append, queue)
+    )
+    return slept

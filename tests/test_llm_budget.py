@@ -1,9 +1,12 @@
+import math
+
 import pytest
 from asking import PRICE, door, double, doubles, finish, first_try, request, requests, values
 from loopback import MODEL, Loopback, random_faults
 
 from featurechoice.errors import InputError
-from featurechoice.llm import BudgetSpent, Door, Settings, provider
+from featurechoice.llm import BudgetSpent, Door, Settings
+from featurechoice.llm.prices import listed_rates, listing
 
 paid_routes = pytest.mark.parametrize("via", ["live", "batch"])
 
@@ -69,8 +72,8 @@ def test_a_free_model_runs_on_no_money(tmp_path):
 def test_answers_are_limited_only_under_a_budget_and_more_loosely_once_cut_off(tmp_path):
     with Loopback(double, faults=first_try("truncated")) as server:
         door(tmp_path, server, budget=1, price=PRICE).ask("double", [request(1)])
-        door(tmp_path, server).ask("double", [request(2)])
-    assert [call.body.get("max_completion_tokens") for call in server.calls] == [2048, 6144, None, None]
+        door(tmp_path, server, budget=math.inf).ask("double", [request(2)])
+    assert [call.body.get("max_tokens") for call in server.calls] == [2048, 6144, None, None]
 
 
 def test_an_estimate_counts_what_is_unanswered_and_touches_nothing(tmp_path):
@@ -85,7 +88,7 @@ def test_an_estimate_counts_what_is_unanswered_and_touches_nothing(tmp_path):
 
 
 def test_listed_prices_are_used_and_batches_cost_less(tmp_path):
-    listed = provider.litellm().model_cost["gpt-4o-mini"]
+    listed = listing("gpt-4o-mini")
     live, batch = (
         Door(tmp_path, Settings(via=via)).project(
             "s", "openai/gpt-4o-mini", calls=2, input_tokens=500, output_tokens=50
@@ -96,4 +99,4 @@ def test_listed_prices_are_used_and_batches_cost_less(tmp_path):
         1000 * listed["input_cost_per_token"] + 100 * listed["output_cost_per_token"]
     )
     assert 0 < batch.cost < live.cost
-    assert provider.listed_price("hosted_vllm/gpt-4o-mini", batch=False) is None
+    assert listed_rates("hosted_vllm/gpt-4o-mini") is None

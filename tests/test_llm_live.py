@@ -9,7 +9,7 @@ from loopback import Loopback, random_faults
 
 from featurechoice.errors import FeatureChoiceError, InputError
 from featurechoice.llm import Door, Settings, provider
-from featurechoice.llm.faults import CallError, Kind
+from featurechoice.llm.faults import CallError, Kind, retrying
 
 
 @pytest.mark.parametrize("model", ["openai/scripted", "hosted_vllm/scripted", "Org/any-name"])
@@ -31,9 +31,7 @@ def test_a_time_out_is_retried(tmp_path):
 @pytest.mark.parametrize(
     "header, least, most", [(7, 7, 9), ("Fri, 01 Jan 2100 00:00:00 GMT", 600, 750), ("?", 0, 1)]
 )
-def test_retry_after_sets_the_wait(header, least, most, tmp_path, monkeypatch):
-    waits, wait = [], CallError.wait
-    monkeypatch.setattr(CallError, "wait", lambda *arguments: waits.append(wait(*arguments)) or 0)
+def test_retry_after_sets_the_wait(header, least, most, tmp_path, waits):
     with Loopback(double, faults=first_try("429"), retry_after=header) as server:
         door(tmp_path, server).ask("double", [request(2)])
     assert len(waits) == 1
@@ -41,8 +39,14 @@ def test_retry_after_sets_the_wait(header, least, most, tmp_path, monkeypatch):
 
 
 def test_the_wait_doubles_up_to_a_minute():
-    for tries, least in enumerate([0.5, 1, 2, 4, 8, 16, 32, 60, 60]):
-        assert least <= CallError(Kind.PASSING, "").wait(Settings(), tries) <= 1.25 * least
+    def fail():
+        raise CallError(Kind.PASSING, "")
+
+    waits = []
+    with pytest.raises(CallError):
+        retrying(Settings(retries=9), waits.append)(fail)
+    for wait, least in zip(waits, [0.5, 1, 2, 4, 8, 16, 32, 60, 60], strict=True):
+        assert least <= wait <= 1.25 * least
 
 
 @pytest.mark.parametrize("fault, words", [("401", "API key"), ("404", "does not exist"), ("quota", "quota")])

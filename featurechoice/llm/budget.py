@@ -1,23 +1,26 @@
-"""Prices, estimates and the hard cap.
+"""Estimates and the hard cap.
 
 Before a call leaves, the most that it can cost is held against the budget. The hold becomes the real
 cost when the reply arrives, and stays if it never does, since the provider may have billed it.
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from featurechoice.errors import InputError
-from featurechoice.llm import provider
-from featurechoice.llm.settings import ANY_MODEL, Settings
+from featurechoice.llm.prices import Rates, listed_rates, listing
+from featurechoice.llm.request_state import RequestState
+from featurechoice.llm.settings import Settings
 from featurechoice.llm.store import Store
-from featurechoice.llm.ticket import Ticket
-from featurechoice.llm.wire import Reply
+from featurechoice.llm.wire import Reply, Tokens, text_bytes
 
 BYTES_PER_TOKEN = 4
 _FRAMING_TOKENS = 8  # What a chat template adds to each message.
 _MARGIN = 1.25  # For invalid answers and the error of an estimate.
+_SHORTEST_CACHED = 1024  # OpenAI writes prompts of this many tokens to its cache unasked.
+# litellm's thinking budgets by effort. Anthropic refuses a limit on the answer that is not above them.
+_THINKING = {"minimal": 1024, "low": 1024, "medium": 2048, "high": 4096, "xhigh": 8192, "max": 16384}
 
 
 @dataclass(frozen=True)
@@ -45,44 +48,52 @@ class Charge:
 
 
 class Tariff:
-    """Turns tokens into money under one run's settings."""
+    """Turns tokens into money under one run's settings, and the prices that its folder remembers."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self.cap = settings.budget if settings.via in ("live", "batch") else None
+    def __init__(self, settings: Settings, remembered: Mapping[str, tuple[float, float]]) -> None:
+        self._settings, self._remembered = settings, remembered
+        self._pays = settings.via in ("live", "batch")
+        self.cap = settings.budget if self._pays else None
 
-    def price(self, model: str) -> tuple[float, float] | None:
-        """USD per million tokens in and out. A budget cannot be kept without one."""
-        given = self._settings.prices
-        price = given.get(model, given.get(ANY_MODEL))
-        if price is None and self._settings.via in ("live", "batch"):
-            price = provider.listed_price(model, batch=self._settings.via == "batch")
-        if price is None and self.cap is not None:
-            raise InputError(
-                f"The price of {model} is unknown, so --budget cannot be kept. Give it in USD per million "
-                f"input and output tokens, as in --price {model}=0.25,2 (0,0 for a free model)."
-            )
-        return price
-
-    def charge(self, model: str, input_tokens: int, output_tokens: int) -> Charge:
-        price = self.price(model)
-        cost = None if price is None else (input_tokens * price[0] + output_tokens * price[1]) / 1e6
-        return Charge(input_tokens, output_tokens, cost)
+    def rates(self, model: str, prompt_tokens: int = 0, service: str = "") -> Rates | None:
+        """A budget cannot be kept without them."""
+        service = "batches" if self._settings.via == "batch" else service
+        listed = listed_rates(model, prompt_tokens, service) if self._pays else None
+        given = self._settings.price_of(model)
+        price = given or self._remembered.get(model)
+        if price is None:
+            if listed is None and self.cap is not None:
+                raise InputError(
+                    f"The price of {model} is unknown, so --budget cannot be kept. Give it in USD per "
+                    f"million input and output tokens, as in --price {model}=0.25,2 (0,0 for a free model), "
+                    "or lift the folder's cap with --budget inf."
+                )
+            return listed
+        rates = Rates.given(price, listed)
+        if listed is not None and (short := listed_rates(model, 0, service)) is not None:
+            tier = (price[0] * listed.prompt / short.prompt, price[1] * listed.answer / short.answer)
+            rates = Rates.given(tier, listed)
+        # The folder may be someone else's, so what it says can never make a listed model cheaper.
+        return rates if given or listed is None else rates.dearer(listed)
 
     def answer_limit(self, model: str, answer_tokens: int, times_cut_off: int = 0) -> int:
         """The longest answer allowed under a budget. Generous, because hidden reasoning counts too."""
         if self._settings.max_tokens:
             return self._settings.max_tokens
-        limit = max(3 * answer_tokens, 2048) * 3 ** min(times_cut_off, 2)
-        return min(limit, provider.listing(model).get("max_output_tokens") or limit)
+        thinking = _THINKING.get(self._settings.reasoning_effort or "", 0)
+        limit = (max(3 * answer_tokens, 2048) + thinking) * 3 ** min(times_cut_off, 2)
+        return min(limit, listing(model).get("max_output_tokens") or limit)
 
-    def hold(self, ticket: Ticket) -> Charge:
-        """The most that the ticket's next call can cost: no token is shorter than a byte."""
-        request = ticket.request
-        messages = ticket.messages()
+    def hold(self, state: RequestState) -> Charge:
+        """The most that the request's next call can cost: no token is shorter than a byte."""
+        request, messages = state.request, state.messages()
         prompt = text_bytes(messages) + _FRAMING_TOKENS * len(messages) + len(str(request.response_format()))
-        limit = self.answer_limit(request.model, request.answer_tokens, ticket.times_cut_off)
-        return self.charge(request.model, prompt, limit)
+        limit = self.answer_limit(request.model, request.answer_tokens, state.times_cut_off)
+        return Charge(prompt, limit, self._most(request.model, prompt, limit))
+
+    def _most(self, model: str, prompt: int, answer: int) -> float | None:
+        rates = self.rates(model, prompt)
+        return rates and rates.worst().cost(Tokens(prompt, answer))
 
     def max_tokens(self, hold: Charge) -> int | None:
         """The limit to send with a call. Only a budget or the user calls for one."""
@@ -90,16 +101,21 @@ class Tariff:
 
     def bill(self, model: str, reply: Reply, hold: Charge) -> Charge:
         """The real cost of an answered call. A server that reports no usage is not taken to be free."""
-        if not reply.input_tokens:
+        tokens = reply.tokens
+        if not tokens.input:
             return hold
-        return self.charge(model, reply.input_tokens, reply.output_tokens)
+        rates = self.rates(model, tokens.input, reply.service)
+        cost = rates and rates.cost(tokens)
+        if reply.cost and self._settings.price_of(model) is None:
+            cost = reply.cost
+        return Charge(tokens.input, tokens.output, cost)
 
     def left(self, store: Store) -> float:
         """The budget less everything paid or held. Calls made before a price was known are priced now."""
         if self.cap is None:
             return math.inf
         costs = (
-            self.charge(row["model"], row["input"], row["output"]).cost
+            self._expected(row["model"], row["calls"], row["input"], row["output"])
             if row["cost"] is None
             else row["cost"]
             for row in store.charges()
@@ -112,15 +128,19 @@ class Tariff:
         costs, largest_hold = [], 0.0
         for model, n, prompt, answer in calls:
             count, tokens_in, tokens_out = count + n, tokens_in + n * prompt, tokens_out + n * answer
-            costs.append(self.charge(model, n * prompt, n * answer).cost)
+            costs.append(self._expected(model, n, n * prompt, n * answer))
             if n and self.cap is not None:
-                hold = self.charge(model, 2 * BYTES_PER_TOKEN * prompt, self.answer_limit(model, answer))
-                largest_hold = max(largest_hold, hold.cost or 0.0)
+                hold = self._most(model, 2 * BYTES_PER_TOKEN * prompt, self.answer_limit(model, answer))
+                largest_hold = max(largest_hold, hold or 0.0)
         if None in costs:
             return CostEstimate(stage, count, tokens_in, tokens_out, None, None)
         cost = sum(cost or 0.0 for cost in costs)
         return CostEstimate(stage, count, tokens_in, tokens_out, cost, _MARGIN * cost + largest_hold)
 
-
-def text_bytes(messages: Sequence[Mapping[str, str]]) -> int:
-    return sum(len(message["content"].encode()) for message in messages)
+    def _expected(self, model: str, calls: int, tokens_in: int, tokens_out: int) -> float | None:
+        """The cost of like calls whose kinds of token are not known."""
+        prompt = tokens_in // max(calls, 1)
+        rates = self.rates(model, prompt)
+        writes = prompt >= _SHORTEST_CACHED and listing(model).get("litellm_provider") in ("openai", "azure")
+        tokens = Tokens(tokens_in, tokens_out, cache_write=tokens_in if writes else 0)
+        return rates and rates.cost(tokens) + (calls - 1) * rates.call

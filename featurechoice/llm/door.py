@@ -2,16 +2,20 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from featurechoice.errors import InputError
-from featurechoice.llm import batch, files, live
-from featurechoice.llm.budget import BYTES_PER_TOKEN, CostEstimate, Tariff, text_bytes
+from featurechoice.llm import batch, failures, files, live
+from featurechoice.llm.budget import BYTES_PER_TOKEN, CostEstimate, Tariff
+from featurechoice.llm.cap import Cap
+from featurechoice.llm.endpoints import Directory
 from featurechoice.llm.job import BudgetSpent, Job
 from featurechoice.llm.request import Answer, Request
+from featurechoice.llm.request_state import RequestState
 from featurechoice.llm.settings import Settings
 from featurechoice.llm.store import Store, Usage, open_store
-from featurechoice.llm.ticket import Ticket
+from featurechoice.llm.wire import text_bytes
 
 
 class Door:
@@ -26,15 +30,23 @@ class Door:
 
     def __init__(self, folder: str | os.PathLike[str], settings: Settings | None = None) -> None:
         self.folder = Path(folder)
-        self.settings = settings or Settings()
+        self.settings = self._given = settings or Settings()
+        """The settings as given, but with the folder's own budget where they have none."""
         self.failures: dict[str, dict[str, str]] = {}
         """By stage: the label of each request that `ask` left without an answer, and the reason."""
-        self._tariff = Tariff(self.settings)
-        self._models: set[str] = set()
+        self._read_cap()
+        self._directory = Directory(self.settings)
+        self._outbox = files.Outbox(self.folder, self.settings)
+        self._culprits: dict[str, list[str]] = {}
+
+    def _read_cap(self) -> None:
+        self._cap = Cap.of_folder(self.folder, self._given.budget)
+        self.settings = replace(self._given, budget=self._cap.budget)
+        self._tariff = Tariff(self.settings, self._cap.prices)
 
     def expect(self, models: Iterable[str]) -> None:
         """Name every model of the run in advance, which settles whose `api_base` and `api_key` are."""
-        self._models.update(models)
+        self._directory.models.update(models)
 
     def ask(
         self, stage: str, requests: Sequence[Request[Answer]], *, reserve: float = 0.0
@@ -45,37 +57,35 @@ class Door:
         calls must leave for later stages. Raises `Paused` while answers are awaited from files or a
         batch, and its subclass `BudgetSpent` when the money runs out.
         """
+        self._read_cap()
+        self.expect(request.model for request in requests)
         with open_store(self.folder, create=self.settings.via != "offline") as store:
-            tickets = self._tickets(requests, store)
-            distinct = list({ticket.key: ticket for ticket in tickets}.values())
+            states = self._states(requests, store)
+            distinct = list({state.key: state for state in states}.values())
             job = Job(stage, distinct, store, self.settings, self._tariff, reserve)
             try:
                 self._fetch(job)
             except BudgetSpent as spent:
-                spent.answers = [ticket.answer for ticket in tickets]
+                spent.answers = [state.answer for state in states]
                 raise
-        missing = {ticket.name: ticket.problem for ticket in distinct if ticket.answer is None}
+        missing = {state.name: state.problem for state in distinct if state.answer is None}
         self.failures.setdefault(stage, {}).update(missing)
-        return [ticket.answer for ticket in tickets]
+        self._culprits.setdefault(stage, []).extend(failures.texts_at_fault(distinct))
+        return [state.answer for state in states]
 
     def describe_failures(self, stage: str) -> str:
         """What to tell the user about the requests of a stage that are left without an answer."""
-        failed = self.failures[stage]
-        label, reason = next(iter(failed.items()))
-        return (
-            f"{stage}: {len(failed)} calls got no usable answer and count as missing (for {label}: "
-            f"{reason}). --retry-failed asks them again."
-        )
+        return failures.describe(stage, self.failures[stage], list(dict.fromkeys(self._culprits[stage])))
 
     def stored(self, requests: Sequence[Request[Answer]]) -> list[Answer | None]:
         """The answers that are already in the store, with None for the rest. Asks nothing."""
         with open_store(self.folder, create=False) as store:
-            return [ticket.answer for ticket in self._tickets(requests, store)]
+            return [state.answer for state in self._states(requests, store)]
 
     def estimate(self, stage: str, requests: Sequence[Request]) -> CostEstimate:
         """What `ask` would still have to pay for. Makes no call and creates no file."""
         with open_store(self.folder, create=False) as store:
-            waiting = {ticket.key: ticket.request for ticket in self._tickets(requests, store) if ticket.open}
+            waiting = {state.key: state.request for state in self._states(requests, store) if state.open}
         return self._tariff.estimate(
             stage,
             (
@@ -112,20 +122,25 @@ class Door:
             return
         if self.settings.retry_failed:
             job.forgive()
+        for model in {state.request.model for state in job.waiting()}:
+            job.tariff.rates(model)  # A budget that cannot be kept is refused before it is remembered.
+        self._cap.save(job.store, self.settings, self._directory.models)
         if via == "batch":
-            batch.exchange(job)
+            batch.exchange(job, self._directory)
             return
         batch.refuse_to_repeat(job)
         if via == "files":
-            files.exchange(job, self.folder)
+            files.exchange(job, self._outbox)
         elif job.waiting():
-            live.Caller(job).run()
+            live.Caller(job, self._directory).run()
 
-    def _tickets(self, requests: Sequence[Request], store: Store) -> list[Ticket]:
-        """One ticket per request, shared between equal requests."""
+    def _states(self, requests: Sequence[Request], store: Store) -> list[RequestState]:
+        """One state per request, shared between equal requests."""
         keys = [request.key(self.settings.sampling) for request in requests]
         chances = 5 if self.settings.via == "live" else 3  # Elsewhere, each try is a round trip of hours.
-        tickets = {key: Ticket(request, key, chances) for key, request in zip(keys, requests, strict=True)}
-        for ticket in tickets.values():
-            ticket.recall(store)
-        return [tickets[key] for key in keys]
+        states = {
+            key: RequestState(request, key, chances) for key, request in zip(keys, requests, strict=True)
+        }
+        for state in states.values():
+            state.recall(store)
+        return [states[key] for key in keys]

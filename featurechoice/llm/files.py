@@ -2,16 +2,20 @@
 
 import hashlib
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from importlib import resources
 from pathlib import Path
 
-from featurechoice.data.folder import read_text, write_text
+from featurechoice.data.folder import reading, replacing, write_text
 from featurechoice.errors import Paused
 from featurechoice.llm.budget import Charge
+from featurechoice.llm.endpoints import limit_field
+from featurechoice.llm.faults import reported
 from featurechoice.llm.job import Job
-from featurechoice.llm.redact import redact
-from featurechoice.llm.ticket import Ticket
+from featurechoice.llm.redact import echo_filter
+from featurechoice.llm.request_state import RequestState
+from featurechoice.llm.settings import Settings
 from featurechoice.llm.wire import Reply, read_response_line, request_line
 
 REQUESTS = "requests.jsonl"
@@ -19,27 +23,58 @@ RESPONSES = "responses*.jsonl"
 INSTRUCTIONS = "ANSWERING.md"
 
 
-def exchange(job: Job, folder: Path) -> None:
-    """Take in new answers, then pause if any request is still open."""
-    tickets, settings = job.tickets, job.settings
-    unanswered = [ticket for ticket in tickets if ticket.answer is None]
-    replies, unreadable = _read_responses(folder) if unanswered else ({}, [])
-    with job.store.transaction():
-        for ticket in unanswered:
-            _take(job, ticket, replies.get(ticket.key, {}))
+class Outbox:
+    """The open requests of every stage that one door has asked about, which share requests.jsonl."""
 
-    waiting = job.waiting()
-    if waiting or (folder / REQUESTS).exists():
-        lines = (request_line(ticket.key, ticket.body(settings, settings.max_tokens)) for ticket in waiting)
-        write_text("".join(lines), folder / REQUESTS)
-    if not waiting:
+    def __init__(self, folder: Path, settings: Settings) -> None:
+        self.folder, self._settings = folder, settings
+        self._open: dict[str, RequestState] = {}
+
+    def update(self, job: Job) -> None:
+        others = len(self._open)
+        for state in job.states:
+            self._open.pop(state.key, None)
+        unchanged = 0 < others == len(self._open)
+        waiting = job.waiting()
+        self._open |= {state.key: state for state in waiting}
+        job.store.issue(state.key for state in waiting)
+        if waiting or (not unchanged and (self.folder / REQUESTS).exists()):
+            with replacing(self.folder / REQUESTS) as scratch, scratch.open("wb") as file:
+                file.writelines(line.encode() for line in self._lines())
+        if waiting:
+            text = resources.files(__package__).joinpath(INSTRUCTIONS).read_text("utf-8")
+            write_text(text, self.folder / INSTRUCTIONS)
+
+    def _lines(self) -> Iterator[str]:
+        limit = self._settings.max_tokens
+        for key, state in self._open.items():
+            field = limit_field(state.request.model) if limit else ""
+            yield request_line(key, state.body(self._settings, limit, field))
+
+
+def exchange(job: Job, outbox: Outbox) -> None:
+    """Take in new answers, then pause if any request is still open."""
+    folder = outbox.folder
+    unanswered = {state.key: state for state in job.states if state.answer is None}
+    replies: dict[str, dict[str, Reply]] = defaultdict(dict)
+    others: dict[str, None] = {}
+    unreadable: list[str] = []
+    for key, receipt, reply in _responses(folder, unreadable) if unanswered else ():
+        if key in unanswered:
+            replies[key][receipt] = reply
+        else:
+            others[key] = None
+    with job.store.transaction():
+        for key, found in replies.items():
+            _take(job, unanswered[key], found)
+
+    outbox.update(job)
+    if not (waiting := job.waiting()):
         return
-    write_text(resources.files(__package__).joinpath(INSTRUCTIONS).read_text("utf-8"), folder / INSTRUCTIONS)
-    message = f"{job.stage}: {len(waiting)} of {len(tickets)} requests are waiting in {folder / REQUESTS}."
-    if rejected := [ticket for ticket in waiting if ticket.rejections]:
+    message = f"{job.stage}: {len(waiting)} of {len(job.states)} requests are waiting in {folder / REQUESTS}."
+    if rejected := [state for state in waiting if state.rejections]:
         message += f" Asked again after an invalid answer: {len(rejected)} ({rejected[0].problem})."
-    asked = {ticket.key for ticket in tickets}
-    if strays := [key for key in replies if key not in asked and not job.store.history(key)]:
+    if strays := [key for key in others if not job.store.knows(key)]:
         message += f" Answers whose custom_id matches no request: {len(strays)} (first, {strays[0][:40]!r})."
     if unreadable:
         message += f" Response lines that could not be read: {len(unreadable)} (first, {unreadable[0]})."
@@ -49,37 +84,36 @@ def exchange(job: Job, folder: Path) -> None:
     )
 
 
-def _take(job: Job, ticket: Ticket, replies: dict[str, Reply]) -> None:
+def _take(job: Job, state: RequestState, replies: dict[str, Reply]) -> None:
     """Store the first valid new reply. Invalid ones use up one try together, however many came."""
-    tried = len(ticket.rejections)
-    new = [(receipt, reply) for receipt, reply in replies.items() if receipt not in ticket.receipts]
+    tried = len(state.rejections)
+    taken = {row["receipt"] for row in job.store.history(state.key)}
+    new = [(receipt, reply) for receipt, reply in replies.items() if receipt not in taken]
     for number, (receipt, reply) in enumerate(new):
         if reply.error:
-            reply = replace(reply, fault=f"the server reported: {redact(reply.error, job.settings.api_key)}")
-        row = ticket.accept(reply)
-        if number and ticket.answer is None:
+            reply = replace(reply, fault=state.meet(reported(reply.status, reply.error, job.settings)))
+        row = state.accept(reply)
+        if number and state.answer is None:
             row["status"] = "forgiven"
-        job.record(
-            ticket, job.tariff.bill(ticket.request.model, reply, Charge(cost=None)), receipt=receipt, **row
-        )
-        if ticket.answer is not None:
+        charge = job.tariff.bill(state.request.model, reply, Charge(cost=None))
+        job.record(state, charge, receipt=receipt, **row)
+        if state.answer is not None:
             break
-    del ticket.rejections[tried + 1 :]
+    state.rejections = state.rejections[: tried + 1]
 
 
-def _read_responses(folder: Path) -> tuple[dict[str, dict[str, Reply]], list[str]]:
-    """Replies by request and receipt, and the places of unreadable lines, such as one still being written."""
-    replies: dict[str, dict[str, Reply]] = defaultdict(dict)
-    unreadable = []
+def _responses(folder: Path, unreadable: list[str]) -> Iterator[tuple[str, str, Reply]]:
+    """Each line's key, receipt and reply. Adds the places of unreadable ones, such as one half written."""
+    hide = echo_filter(None)
     for path in sorted(folder.glob(RESPONSES)):
-        for number, line in enumerate(read_text(path).split("\n"), 1):
-            if not line.strip():
-                continue
-            try:
-                key, reply = read_response_line(line)
-            except ValueError as error:
-                unreadable.append(f"{path.name} line {number}: {getattr(error, 'msg', error)}")
-                continue
-            receipt = f"{path.name}:{number}:{hashlib.sha256(line.encode()).hexdigest()[:12]}"
-            replies[key.strip()][receipt] = reply
-    return replies, unreadable
+        with reading(path), path.open(encoding="utf-8-sig") as file:
+            for number, line in enumerate((line.removesuffix("\n") for line in file), 1):
+                if not line.strip():
+                    continue
+                try:
+                    key, reply = read_response_line(hide(line))
+                except (ValueError, RecursionError) as error:
+                    unreadable.append(f"{path.name} line {number}: {getattr(error, 'msg', error)}")
+                    continue
+                digest = hashlib.sha256(line.encode()).hexdigest()[:12]
+                yield key.strip(), f"{path.name}:{number}:{digest}", reply

@@ -1,107 +1,148 @@
-"""Models, prices and live calls through litellm, which is slow to import and so loaded on first use."""
+"""Hosted providers through litellm, which is slow to import and so loaded on first use."""
 
 import os
-from collections.abc import Iterable
-from dataclasses import replace
-from functools import cache
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from featurechoice.errors import InputError
+from featurechoice.llm import server
 from featurechoice.llm.faults import translated
-from featurechoice.llm.redact import hide_echo
+from featurechoice.llm.prices import listing
+from featurechoice.llm.request_state import RequestState
 from featurechoice.llm.settings import Settings
-from featurechoice.llm.ticket import Ticket
-from featurechoice.llm.wire import Reply, read_completion
+from featurechoice.llm.wire import Reply, read_completion, text_bytes
+
+# Otherwise litellm loads any .env that it finds, and fetches a price list and tokenizers.
+_QUIET = {
+    "LITELLM_MODE": "PRODUCTION",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_OFFLINE_MODE": "true",
+}
+_TOKENIZERS = "TIKTOKEN_CACHE_DIR"  # litellm points it at the copies that it ships.
+_SIGN_IN = ("github_copilot", "chatgpt", "azure_ai")  # These can do without a key.
+_OPENAI_ROUTES = ("text-completion-openai", "aiohttp_openai")
 
 
-@cache
-def litellm() -> Any:
-    # Otherwise the import fetches a price list, and counting tokens a tokenizer; both hang behind a firewall.
-    os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
-    os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
-    import httpx
-    import litellm
+class _Loan:
+    """litellm is configured through the process's globals. They are ours only while someone uses it."""
 
-    litellm.suppress_debug_info = True  # It would print advice to stdout on every error.
-    if litellm.client_session is None:
-        # Its own pool stops at 100 calls and keeps 20 connections, and every worker would build one at first.
-        limits = httpx.Limits(max_connections=None, max_keepalive_connections=None)
-        litellm.client_session = httpx.Client(limits=limits, follow_redirects=True)
-    return litellm
+    def __init__(self) -> None:
+        self._lock, self._users, self._undo = threading.Lock(), 0, ExitStack()
+
+    @contextmanager
+    def __call__(self) -> Iterator[Any]:
+        try:
+            with self._lock:
+                self._users += 1
+                if self._users == 1:
+                    self._configure()
+            import litellm
+
+            yield litellm
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._undo.close()
+
+    def _configure(self) -> None:
+        for name in (*_QUIET, _TOKENIZERS):
+            if name in os.environ:
+                self._undo.callback(os.environ.__setitem__, name, os.environ[name])
+            else:
+                self._undo.callback(os.environ.pop, name, None)
+        os.environ.update(_QUIET | {name: os.environ[name] for name in _QUIET if name in os.environ})
+        import litellm
+        from litellm.litellm_core_utils import default_encoding
+
+        os.environ[_TOKENIZERS] = default_encoding.cache_dir
+        # It would print advice to stdout on every error, and its own pool stops at 100 calls.
+        ours = {"suppress_debug_info": True, "client_session": litellm.client_session or server.client()}
+        for name, value in ours.items():
+            self._undo.callback(setattr, litellm, name, getattr(litellm, name))
+            setattr(litellm, name, value)
 
 
-@cache
-def listing(model: str) -> dict[str, Any]:
-    """litellm's entry for the model, or an empty one. Its own look-ups invent zero prices."""
-    table = litellm().model_cost
-    prefix, _, bare = model.partition("/")
-    if model in table:
-        return dict(table[model])
-    entry = table.get(bare, {})
-    return dict(entry) if entry.get("litellm_provider", "").startswith(prefix) else {}
+loaded = _Loan()
 
 
-def listed_price(model: str, *, batch: bool) -> tuple[float, float] | None:
-    entry = listing(model)
-    for suffix in ("_batches", "") if batch else ("",):
-        prompt, answer = (entry.get(f"{side}_cost_per_token{suffix}") for side in ("input", "output"))
-        if prompt and answer:
-            return prompt * 1e6, answer * 1e6
-    return None
+def is_provider(name: str) -> bool:
+    with loaded() as litellm:
+        return name in litellm.provider_list
 
 
-@cache
-def locate(model: str, api_base: str | None) -> tuple[str, str]:
-    """The provider, and its own name for the model. Any other name at an `api_base` is OpenAI-compatible."""
-    prefix, _, bare = model.partition("/")
-    if bare and prefix in litellm().provider_list:
-        return prefix, bare
-    if api_base:
-        return "openai", model
-    try:
-        bare, name, _, _ = litellm().get_llm_provider(model)
-    except litellm().BadRequestError:
-        raise InputError(
-            f"No provider is known for the model {model!r}. Name it as in openai/MODEL or ollama_chat/MODEL, "
-            "give --api-base for your own server, or use --via files."
-        ) from None
+def infer(model: str) -> tuple[str, str]:
+    """The provider of a model that is named without one, and its name there."""
+    with loaded() as litellm:
+        try:
+            bare, name, _, _ = litellm.get_llm_provider(model)
+        except litellm.BadRequestError:
+            raise InputError(
+                f"No provider is known for the model {model!r}. Name it as in openai/MODEL or "
+                "ollama_chat/MODEL, give --api-base for your own server, or use --via files."
+            ) from None
     return name, bare
 
 
-def connection(model: str, settings: Settings) -> dict[str, Any]:
-    """The arguments that every litellm function takes to reach the model's provider."""
-    name, _ = locate(model, settings.api_base)
-    key = settings.api_key
-    if not key and settings.api_base and name == "openai" and not os.environ.get("OPENAI_API_KEY"):
-        key = "none"  # The client insists on a key, though a local server wants none.
-    given = {"api_base": settings.api_base, "api_key": key}
-    # Retries are ours: litellm's own would repeat calls that the budget never saw.
-    fixed = {"custom_llm_provider": name, "timeout": settings.timeout, "max_retries": 0}
-    return fixed | {name: value for name, value in given.items() if value}
+def credentials(
+    name: str, model: str, address: str | None, key: str | None, spare: str | None
+) -> tuple[str | None, str | None]:
+    """The provider's own address and key, wherever litellm would fill a gap with OpenAI's.
+
+    `spare` is the key for an address that the user gave. None leaves the look-up to the provider's own code.
+    """
+    full, variable = f"{name}/{model}", name.upper().replace("-", "_")
+    with loaded() as litellm:
+        if name in _OPENAI_ROUTES:
+            return address, key or (spare or "none" if address else None)
+        borrows = name in litellm.openai_compatible_providers and name not in _SIGN_IN
+        # Some names send a call down OpenAI's path whatever the provider.
+        borrows |= name != "azure" and (model in litellm.open_ai_chat_completion_models or "ft:" in model)
+        if not borrows:
+            return address, key or os.environ.get(f"{variable}_API_KEY") or spare
+        try:
+            _, _, own_key, own_address = litellm.get_llm_provider(full, api_base=address)
+        except litellm.BadRequestError:
+            raise InputError(f"litellm cannot reach a model named {full}.") from None
+        key = key or own_key or os.environ.get(f"{variable}_API_KEY") or spare
+        if not key and not address:
+            missing = litellm.validate_environment(full)["missing_keys"] or [f"{variable}_API_KEY"]
+            raise InputError(f"{full} needs a key: set {' or '.join(missing)}. Nothing was sent.")
+        if not address and not own_address and name in litellm.openai_compatible_providers:
+            address = os.environ.get(f"{variable}_API_BASE")
+            if not address:
+                raise InputError(f"{full} needs an address: give --api-base or {variable}_API_BASE.")
+    return address, key or "none"
 
 
-def complete(body: dict[str, Any], settings: Settings) -> Reply:
+def complete(
+    name: str, address: str | None, key: str | None, body: Mapping[str, Any], settings: Settings
+) -> Reply:
     """One live call. Raises CallError."""
-    model = body["model"]
-    name = "/".join(locate(model, settings.api_base))
-    with translated(settings):
-        response = litellm().completion(
-            **body | {"model": name}, **connection(model, settings), num_retries=0
-        )
-    reply = read_completion(response.model_dump(warnings=False))
-    return replace(reply, content=hide_echo(reply.content, settings.api_key))
+    given = {"api_base": address, "api_key": key}
+    # Retries are ours: litellm's own would repeat calls that the budget never saw.
+    fixed = {"custom_llm_provider": name, "timeout": settings.timeout, "max_retries": 0, "num_retries": 0}
+    fixed |= {"model": f"{name}/{body['model']}"}
+    with loaded() as litellm, translated(settings, address):
+        response = litellm.completion(**{**body, **fixed}, **{k: v for k, v in given.items() if v})
+    return read_completion(response.model_dump(warnings=False))
 
 
-def check_fits(tickets: Iterable[Ticket]) -> None:
+def check_fits(states: Iterable[RequestState]) -> None:
     """Name the requests that exceed a model's listed context, before any money is spent."""
     faults = []
-    for ticket in tickets:
-        model, messages = ticket.request.model, ticket.request.prompt()
+    for state in states:
+        model = state.request.model
         limit = listing(model).get("max_input_tokens")
-        if limit and sum(len(message["content"].encode()) for message in messages) > limit:
-            tokens = litellm().token_counter(model=model, messages=messages)
+        if limit and text_bytes(messages := state.request.prompt()) > limit:
+            with loaded() as litellm:
+                # Any other name could make it ask a server about the model.
+                family = model if listing(model).get("litellm_provider") == "openai" else "gpt-4o"
+                tokens = litellm.token_counter(model=family, messages=messages)
             if tokens > limit:
-                faults.append(f"{ticket.name} ({tokens:,} tokens, and {model} takes {limit:,})")
+                faults.append(f"{state.name} ({tokens:,} tokens, and {model} takes {limit:,})")
         if len(faults) == 5:
             break
     if faults:

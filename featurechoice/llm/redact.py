@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 
 _SECRET_NAME = re.compile(r"(KEY|KEY_ID|TOKEN|SECRET|PASSWORD|CREDENTIALS)$", re.IGNORECASE)
 _SECRET_SHAPE = re.compile(
@@ -18,12 +19,16 @@ def _known_secrets(api_key: str | None) -> list[str]:
     return sorted((value for value in values if len(value) >= _SHORTEST_SECRET), key=len, reverse=True)
 
 
-def hide_echo(answer: str, api_key: str | None) -> str:
-    """An answer without any real key: some gateways put their error message where the answer belongs."""
-    for secret in _known_secrets(api_key):
-        if len(secret) >= _SHORTEST_REAL_KEY:
+def echo_filter(api_key: str | None) -> Callable[[str], str]:
+    """Takes real keys out of an answer: some gateways put their error message where the answer belongs."""
+    secrets = [secret for secret in _known_secrets(api_key) if len(secret) >= _SHORTEST_REAL_KEY]
+
+    def hide(answer: str) -> str:
+        for secret in secrets:
             answer = answer.replace(secret, HIDDEN)
-    return answer
+        return answer
+
+    return hide
 
 
 def redact(text: str, api_key: str | None) -> str:

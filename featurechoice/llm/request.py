@@ -10,10 +10,11 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from featurechoice.llm.reading import find_answer
+
 Answer = TypeVar("Answer", bound=BaseModel)
 
 _FORMAT = "Answer with one JSON object, and nothing else, that follows this JSON Schema:\n"
-_THINKING = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -69,14 +70,11 @@ class Request(Generic[Answer]):
 
     def read(self, content: str) -> Answer:
         """The validated answer, or a ValueError whose text tells the model what to mend."""
-        text = _THINKING.sub("", content)
-        if not text.strip():
-            raise ValueError("the answer was empty")
-        start, end = text.find("{"), text.rfind("}")
-        if start < 0:
-            raise ValueError(f"the answer held no JSON object: {text.strip()[:80]!r}")
+        found = find_answer(content, _field_names(self.schema))
         try:
-            answer = self.schema.model_validate_json(text[start : end + 1])
+            # Half an emoji cannot be stored.
+            text = json.dumps(found, ensure_ascii=False).encode(errors="replace")
+            answer = self.schema.model_validate_json(text)
         except ValidationError as error:
             faults = [f"{'.'.join(map(str, e['loc'])) or 'answer'}: {e['msg']}" for e in error.errors()]
             raise ValueError("; ".join(faults[:5])) from None
@@ -91,6 +89,11 @@ class Request(Generic[Answer]):
 @lru_cache(maxsize=256)
 def _schema_text(schema: type[BaseModel]) -> str:
     return json.dumps(_tighten(schema.model_json_schema()), separators=(",", ":"), ensure_ascii=False)
+
+
+@lru_cache(maxsize=256)
+def _field_names(schema: type[BaseModel]) -> frozenset[str]:
+    return frozenset(json.loads(_schema_text(schema)).get("properties", schema.model_fields))
 
 
 def _tighten(node: Any) -> Any:

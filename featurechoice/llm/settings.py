@@ -20,7 +20,7 @@ class CallOptions(TypedDict, total=False):
     api_key: str | None
     budget: float | None
     price: tuple[float, float] | Mapping[str, tuple[float, float]] | None
-    concurrency: int
+    concurrency: int | None
     timeout: float
     retries: int
     backoff: float
@@ -40,9 +40,10 @@ class Settings:
         via: "live", "batch", "files", or "offline" to use stored answers only.
         api_base: The address of an OpenAI-compatible server.
         api_key: Overrides the provider's environment variable. Never written anywhere.
-        budget: A cap in USD on all live and batch calls ever made from the folder.
+        budget: A cap in USD on all live and batch calls ever made from the folder. The folder
+            remembers it until another is given, and `math.inf` lifts it.
         price: USD per million input and output tokens: one pair, or a pair by model name.
-        concurrency: Live calls in flight at once.
+        concurrency: Live calls in flight at once: 16, or 2 for Ollama.
         timeout: Seconds to wait for one live answer.
         retries: Further tries after a rate limit, server error, time-out or dropped connection.
         backoff: Seconds before the first of those tries. The wait then doubles.
@@ -59,7 +60,7 @@ class Settings:
     api_key: str | None = field(default=None, repr=False)
     budget: float | None = None
     price: tuple[float, float] | Mapping[str, tuple[float, float]] | None = None
-    concurrency: int = 16
+    concurrency: int | None = None
     timeout: float = 300.0
     retries: int = 6
     backoff: float = 0.5
@@ -77,8 +78,12 @@ class Settings:
         least |= dict.fromkeys(["concurrency", "batch_size", "max_tokens"], 1) | {"timeout": 0.001}
         for name, bound in least.items():
             value = getattr(self, name)
-            if value is not None and not bound <= value < math.inf:
+            if value is not None and not (bound <= value < math.inf or (name, value) == ("budget", math.inf)):
                 raise InputError(f"--{name.replace('_', '-')} must be at least {bound:g}, not {value}.")
+        if self.api_base and not self.api_base.lower().startswith(("http://", "https://")):
+            raise InputError(
+                "--api-base must begin with http:// or https://, as in http://localhost:8000/v1."
+            )
         for pair in self.prices.values():
             amounts = pair if isinstance(pair, tuple | list) else ()
             if len(amounts) != 2 or not all(
@@ -91,6 +96,9 @@ class Settings:
         if self.price is None:
             return {}
         return self.price if isinstance(self.price, Mapping) else {ANY_MODEL: self.price}
+
+    def price_of(self, model: str) -> tuple[float, float] | None:
+        return self.prices.get(model, self.prices.get(ANY_MODEL))
 
     @property
     def sampling(self) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """calls.sqlite: one row per call, written before the call leaves and again when its answer arrives."""
 
+import json
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -11,7 +12,8 @@ from featurechoice.errors import InputError
 
 FILE = "calls.sqlite"
 _VERSION = 1
-_TABLE = f"""
+_TABLES = f"""
+BEGIN;
 CREATE TABLE IF NOT EXISTS calls (
     id INTEGER PRIMARY KEY,
     key TEXT NOT NULL,
@@ -35,7 +37,10 @@ CREATE TABLE IF NOT EXISTS batches (
     model TEXT NOT NULL,
     collected INTEGER NOT NULL DEFAULT 0
 );
+CREATE TABLE IF NOT EXISTS terms (name TEXT PRIMARY KEY, value TEXT NOT NULL);  -- JSON, such as the cap
+CREATE TABLE IF NOT EXISTS issued (key TEXT PRIMARY KEY) WITHOUT ROWID;  -- ever written to requests.jsonl
 PRAGMA user_version = {_VERSION};
+COMMIT;
 """
 
 
@@ -81,6 +86,31 @@ class Store:
     def history(self, key: str) -> list[sqlite3.Row]:
         return self._db.execute("SELECT * FROM calls WHERE key = ? ORDER BY id", [key]).fetchall()
 
+    def issue(self, keys: Iterable[str]) -> None:
+        with self.transaction():
+            self._db.executemany("INSERT OR IGNORE INTO issued VALUES (?)", ([key] for key in keys))
+
+    def knows(self, key: str) -> bool:
+        statement = "SELECT 1 FROM issued WHERE key = ?1 UNION ALL SELECT 1 FROM calls WHERE key = ?1"
+        return self._db.execute(statement, [key]).fetchone() is not None
+
+    def term(self, name: str) -> Any:
+        """What `set_term` kept, or None. A store of format 1 has no such table until it is written to."""
+        if not self._db.execute("SELECT 1 FROM sqlite_master WHERE name = 'terms'").fetchone():
+            return None
+        row = self._db.execute("SELECT value FROM terms WHERE name = ?", [name]).fetchone()
+        return row and json.loads(row["value"])
+
+    def set_term(self, name: str, value: Any) -> None:
+        text = json.dumps(value)
+        if self.term(name) != json.loads(text):
+            self._db.execute("INSERT OR REPLACE INTO terms VALUES (?, ?)", [name, text])
+
+    def dearest(self, stage: str) -> dict[str, float]:
+        statement = """SELECT model, max(cost) FROM calls WHERE stage = ? AND via != 'files'
+                       AND status != 'sent' AND cost > 0 GROUP BY model"""
+        return dict(map(tuple, self._db.execute(statement, [stage])))
+
     def forgive(self, keys: Iterable[str]) -> None:
         statement = "UPDATE calls SET status = 'forgiven' WHERE key = ? AND status = 'invalid'"
         with self.transaction():
@@ -96,7 +126,8 @@ class Store:
     def charges(self) -> list[sqlite3.Row]:
         """Totals by model of the calls that count against a budget, those without a price kept apart."""
         return self._db.execute(
-            """SELECT model, sum(cost) AS cost, sum(input_tokens) AS input, sum(output_tokens) AS output
+            """SELECT model, count(*) AS calls, sum(max(cost, 0)) AS cost,
+                   sum(max(input_tokens, 0)) AS input, sum(max(output_tokens, 0)) AS output
                FROM calls WHERE via != 'files' AND status != 'failed' GROUP BY model, cost IS NULL"""
         ).fetchall()
 
@@ -124,10 +155,13 @@ def open_store(folder: Path, *, create: bool) -> Iterator[Store]:
             (version,) = db.execute("PRAGMA user_version").fetchone()
             if version > _VERSION:
                 raise InputError(f"{path} was written by a newer featurechoice. Upgrade to read it.")
+            tables = {row["name"] for row in db.execute("SELECT name FROM sqlite_master")}
+            if tables and "calls_by_key" not in tables:
+                raise InputError(f"{path} is another program's database. Move it, or use another folder.")
             # The write-ahead log survives a kill without a disk flush for each answer.
             db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
-            if version < _VERSION:
-                db.executescript(_TABLE)
+            if version < _VERSION or (create and "issued" not in tables):
+                db.executescript(_TABLES)
         except sqlite3.DatabaseError as error:
             raise InputError(
                 f"{path} cannot be used ({error}). Restore it, or move it away to ask everything again."
