@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from featurechoice.data import folder, items, tables, verdicts
+from featurechoice.data import delimited, folder, items, verdicts
 from featurechoice.data.items import read_items
 from featurechoice.data.ratings import read_ratings
 from featurechoice.data.rationales import read_rationales, write_rationales
@@ -46,6 +46,7 @@ def saved(tmp_path):
         "sep=;\n" + ITEMS.to_csv(index=False, sep=";", decimal=","),
         ITEMS.to_csv(index=False, sep="\t", na_rep="n/a"),
         ITEMS.to_csv(),
+        CLEAN.replace("NA,None", "id,text,grade\nNA,None"),
         ITEMS.assign(**{"": ""}).to_csv(index=False),
     ],
 )
@@ -65,13 +66,6 @@ def test_every_format_gives_the_same_items(tmp_path):
         pd.testing.assert_frame_equal(read_items(source), plain)
 
 
-def test_a_folder_gives_an_item_per_text_file(saved, tmp_path):
-    for name in ("007.txt", "b.md", ".DS_Store", "c.docx"):
-        saved(f"\ufeffIn {name}\r\nend\r\n", name)
-    with pytest.warns(FeatureChoiceWarning, match="c.docx"):
-        assert read_items(tmp_path).to_numpy().tolist() == [["007", "In 007.txt\nend"], ["b", "In b.md\nend"]]
-
-
 def test_columns_can_be_named_and_ids_are_optional(saved):
     path = saved("essay,id\nOne,x\nTwo,y\n")
     assert read_items(path, text_column="essay").to_numpy().tolist() == [["x", "One"], ["y", "Two"]]
@@ -83,12 +77,8 @@ def test_texts_in_memory_or_with_stray_characters(saved, tmp_path):
     assert read_items(["a\0", "b"]).to_numpy().tolist() == [["1", "a"], ["2", "b"]]
     assert read_items(pd.Series(["a"], pd.Index(["x"], name="id")))["id"].tolist() == ["x"]
     assert read_items(saved(r'{"text": "\ud83d\ude00"}', "a.jsonl"))["text"].tolist() == ["\N{GRINNING FACE}"]
-    for line, message in [
-        (r'{"text": "cut \ud83d"}', "line 1: .* half"),
-        ('{"text": ["a"]}', "row 1, .* list"),
-    ]:
-        with pytest.raises(InputError, match=message):
-            read_items(saved(line, "a.jsonl"))
+    with pytest.raises(InputError, match=r"row 1, .* list"):
+        read_items(saved('{"text": ["a"]}', "a.jsonl"))
     with pytest.raises(InputError, match="a path or a DataFrame"):
         read_verdicts({"first": []})
 
@@ -115,14 +105,15 @@ def test_a_spoiled_number_among_the_items_columns_is_named(saved):
             "needs a column named 'text'. Its columns are: 'id', 'essay'. .* --text-column",
         ),
         (read_items, "id,text\na,Hello, world\n", "row 2: column 3 holds a value but has no name"),
-        (read_items, "id,text\n" + "a,x\n" * 30 + "b,Hello, world\n", "row 32 has 3 cells"),
+        (read_items, "id,text\n" + "a,x\n" * 30 + "b,Hello, world\n", "row 32: column 3 holds"),
+        (read_items, "id,text\n" + "a,x\n" * 30 + "b,One, two, three\n", "row 32 has 4 cells, not 2"),
+        (read_items, "id,text\na,x\nb,N/A\n", "row 3, column 'text': 'N/A' is no text"),
         (read_items, 'id,text\na,x\nb,"open\nc,y\n', "row 3 opens a quote"),
         (read_items, "id,text,text\na,x,y\n", "two columns named 'text'"),
         (read_items, "id,text\n", "holds no items"),
         (read_items, "", "is empty"),
         (read_items, "id,text\na,café\n".encode("cp1252"), "not UTF-8"),
         (read_items, "id,text\na,café\n".encode("utf-16"), "not UTF-8"),
-        (read_items, "id,text\na,cut\0short\n", "NUL"),
         (read_verdicts, "first,second,wit\na,b,1\nb,c,2\n", "row 3, column 'wit': '2' is not a verdict"),
         (read_verdicts, "first,second,wit\na,b,0.5\n", "'0.5' is not a verdict"),
         (read_verdicts, "first,second,wit\na,b,1\nc,c,1\n", "row 3, .* compared with itself"),
@@ -223,12 +214,13 @@ def test_negative_numbers_stay_numbers():
 @pytest.mark.parametrize(
     ("module", "limit", "reader", "content"),
     [
-        (items, "MAX_ITEMS", read_items, "text\na\nb\nc\n"),
+        (items, "MAX_TEXTS", read_items, "text\na\nb\nc\n"),
         (items, "MAX_TEXT_CHARACTERS", read_items, "text\nabc\n"),
         (verdicts, "MAX_FEATURES", read_verdicts, "first,second,a,b,c\nx,y,1,1,1\n"),
         (verdicts, "MAX_ITEMS", read_verdicts, "first,second,a\nx,y,1\ny,z,1\n"),
         (verdicts, "MAX_COMPARISONS", read_verdicts, "first,second,a\n" + "x,y,1\n" * 3),
-        (tables, "MAX_COLUMNS", read_items, "text,a,b\nx,1,2\n"),
+        (delimited, "MAX_ROWS", read_items, "text\na\nb\nc\n"),
+        (delimited, "MAX_COLUMNS", read_items, "text,a,b\nx,1,2\n"),
         (folder, "MAX_FILE_BYTES", read_items, "text\na\n"),
     ],
 )

@@ -1,5 +1,6 @@
 """What the cells of a table mean: text, ids and numbers, with errors that name the row."""
 
+import re
 import unicodedata
 from collections.abc import Collection
 from typing import Any
@@ -9,8 +10,11 @@ import pandas as pd
 
 from featurechoice.errors import InputError
 
-_NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null", "none")
+_MARKERS = ("", "na", "n/a", "#n/a", "<na>", "nan", "null")
+NO_VALUE = (*_MARKERS, "none")  # Among free words, "none" is a word: an answer, or the name of a group.
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # What is left of an emoji that was cut.
 _CODE = r"0\d+$|\d{16,}$"  # 007 is no quantity, and a float would lose the digits of a long one.
+_LONGEST_NUMBER = 400  # Past any float. Only this much of a cell of prose is looked at.
 _AMBIGUOUS = (
     "could hold decimals or thousands. Write it with no thousands separator, or with a fourth decimal."
 )
@@ -22,9 +26,9 @@ def fold_case(text: str) -> str:
 
 
 def cell_text(value: Any) -> str:
-    """A cell as text. A whole number loses the ".0" that a column with gaps gave it."""
+    """A cell as text that a file can hold. A whole number loses the ".0" that a column with gaps gave it."""
     if isinstance(value, str):
-        return value
+        return (value if value.isascii() else _HALF_CHARACTER.sub("\ufffd", value)).replace("\0", "")
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return ""
     if isinstance(value, float) and value.is_integer():
@@ -34,11 +38,31 @@ def cell_text(value: Any) -> str:
 
 def as_text(cells: pd.Series) -> pd.Series:
     """A column as text, with "" for an empty cell."""
-    if isinstance(cells.dtype, pd.StringDtype):
-        return cells.fillna("").astype(str)
+    if isinstance(cells.dtype, pd.StringDtype) and cells.dtype.storage == "pyarrow":
+        return _replaced(cells.fillna("").astype(str), "\0", "")
     if pd.api.types.is_integer_dtype(cells.dtype):
         return cells.astype(str).fillna("")
     return pd.Series([cell_text(value) for value in cells], index=cells.index, name=cells.name, dtype=str)
+
+
+def clean_text(text: str) -> str:
+    """A text in the one form that is judged, so that saving a file another way changes no request."""
+    return re.sub(r"\r\n?", "\n", cell_text(text)).strip()
+
+
+def clean_texts(cells: pd.Series) -> pd.Series:
+    """`clean_text` of each cell."""
+    return _replaced(as_text(cells), "\r\n?", "\n").str.strip()
+
+
+def is_marker(text: str) -> bool:
+    """Whether a cell is empty, or says that it has no value."""
+    return text.strip().lower() in _MARKERS
+
+
+def are_markers(texts: pd.Series) -> pd.Series:
+    """`is_marker` of each of these stripped texts."""
+    return texts.str.slice(0, max(map(len, _MARKERS)) + 1).str.lower().isin(_MARKERS)
 
 
 def is_blank(cells: pd.Series) -> pd.Series:
@@ -68,7 +92,7 @@ def ids(frame: pd.DataFrame, column: str, *, unique: bool = False) -> pd.Series:
 def labels(cells: pd.Series) -> pd.Series:
     """A column of names as text, NaN where a cell is empty or says that it has no value."""
     text = as_text(cells).str.strip()
-    return text.mask(text.str.lower().isin(_NO_VALUE))
+    return text.mask(are_markers(text))
 
 
 def numbers(frame: pd.DataFrame, column: str, expected: str = "a number") -> pd.Series:
@@ -85,9 +109,9 @@ def numbers_or_text(frame: pd.DataFrame, column: str) -> pd.Series:
     if pd.api.types.is_numeric_dtype(cells):
         return cells
     values, unreadable, ambiguous = _parse_numbers(frame, column)
-    text = as_text(cells).str.strip()
+    text = labels(cells)
     if (unreadable | ambiguous).any() or text.str.match(_CODE).any():
-        return text.mask(text == "")
+        return text
     return values.astype("int64") if (values % 1 == 0).all() and (values.abs() < 2**53).all() else values
 
 
@@ -104,15 +128,21 @@ def infer_numbers(frame: pd.DataFrame, text: Collection[str] = ()) -> pd.DataFra
     return pd.DataFrame(columns).reset_index(drop=True)
 
 
+def _replaced(texts: pd.Series, pattern: str, new: str) -> pd.Series:
+    """Texts can fill gigabytes, so they are copied only if one of them changes."""
+    return texts.str.replace(pattern, new, regex=True) if texts.str.contains(pattern).any() else texts
+
+
 def _parse_numbers(frame: pd.DataFrame, column: str) -> tuple[pd.Series, np.ndarray, np.ndarray]:
     """The values, the cells that are no number, and those that could be either of two."""
     cells = frame[column]
     if pd.api.types.is_numeric_dtype(cells):
         return cells.astype(float), np.isinf(cells.astype(float).to_numpy()), np.zeros(len(cells), bool)
     codes, distinct = pd.factorize(as_text(cells))
-    text = pd.Series(distinct, dtype=str).str.normalize("NFKC").str.strip().str.lower()
+    text = pd.Series(distinct, dtype=str).str.strip().str.slice(0, _LONGEST_NUMBER)
+    text = (text if text.str.isascii().all() else text.str.normalize("NFKC")).str.lower()
     text = text.str.replace("\N{MINUS SIGN}", "-")
-    text = text.mask(text.isin(_NO_VALUE))
+    text = text.mask(text.isin(NO_VALUE))
     values, with_comma = _read_as(text, ".", ","), _read_as(text, ",", ".")
     ambiguous = np.zeros(len(text), bool)
     if with_comma.count() > values.count():

@@ -1,24 +1,25 @@
 """The texts to be scored, with any columns of the user's own."""
 
+import os
 import warnings
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from featurechoice.data.cells import (
-    as_text,
+    are_markers,
+    clean_texts,
     ids,
-    is_blank,
     numbers_or_text,
     refuse_rows,
     refuse_spoiled_numbers,
 )
-from featurechoice.data.folder import read_text
-from featurechoice.data.limits import MAX_ITEMS, MAX_TEXT_CHARACTERS, check_limit
+from featurechoice.data.documents import DOCUMENT_SUFFIXES, read_documents
+from featurechoice.data.limits import MAX_TEXT_CHARACTERS, MAX_TEXTS, check_limit
+from featurechoice.data.surveys import name_doubtful_header, without_extra_headers
 from featurechoice.data.tables import Source, read_table
 from featurechoice.errors import FeatureChoiceWarning, InputError
-
-TEXT_SUFFIXES = (".txt", ".md", ".text", "")
 
 
 def read_items(
@@ -28,18 +29,26 @@ def read_items(
 
     Without an id column the items are numbered from 1, and `attrs["numbered"]` is true. With
     `require_text=False` the table may hold only ids and covariates, and the result then has no `text` column.
-    A list or a Series is taken for the texts.
+    A list or a Series is taken for the texts, and a folder gives an item per document.
     """
     if isinstance(source, list | tuple | pd.Series):
-        source = pd.DataFrame({"text": source})
-    if isinstance(source, str | Path) and Path(source).is_dir():
-        return _from_folder(Path(source))
+        source = pd.DataFrame({"text": pd.Series(source, dtype=object)}, dtype=object)
+    if isinstance(source, str | os.PathLike):
+        path = Path(source)
+        if path.is_dir() or path.suffix.lower() in DOCUMENT_SUFFIXES:
+            items = read_documents(path)
+            _warn_of_twins(items)
+            return items
     id_name, text_name = id_column or "id", text_column or "text"
     required = [id_name] if id_column or not (require_text or text_column) else []
     required += [text_name] if require_text or text_column else []
     cure = "Name the right one with --text-column or --id-column (text_column= or id_column= in Python)."
     table = read_table(source, required, [id_name, text_name], what="the items", cure=cure)
-    _check_count(len(table), table.attrs["source"])
+    table = without_extra_headers(table, id_name)
+    if not len(table):
+        raise InputError(f"{table.attrs['source']} holds no items.")
+    check_limit(len(table), MAX_TEXTS, f"Items in {table.attrs['source']}", "Score them in parts.")
+    name_doubtful_header(table, id_name, text_name)
     columns = {}
     if id_name in table:
         columns["id"] = ids(table, id_name, unique=True)
@@ -53,62 +62,29 @@ def read_items(
         except InputError as error:  # The column may never be used, so it is no reason to stop.
             warnings.warn(f"{error} Until then the column is text.", FeatureChoiceWarning, stacklevel=2)
         columns[f"{name}_original" if name in ("id", "text") else name] = numbers_or_text(table, name)
-    items = pd.DataFrame(columns).reset_index(drop=True)
+    items = pd.DataFrame(columns, copy=False).reset_index(drop=True)
     items.attrs["numbered"] = id_name not in table
     if require_text:
         _warn_of_twins(items)
     return items
 
 
-def clean_texts(cells: pd.Series) -> pd.Series:
-    """Texts in the one form that is judged, so that saving a file another way changes no request."""
-    return as_text(cells).str.replace("\0", "").str.replace(r"\r\n?", "\n", regex=True).str.strip()
-
-
-def _check_count(count: int, source: str) -> None:
-    if not count:
-        raise InputError(f"{source} holds no items.")
-    check_limit(count, MAX_ITEMS, f"Items in {source}", "Discover on a sample and score the rest in parts.")
-
-
 def _texts(table: pd.DataFrame, column: str, required: bool) -> pd.Series:
-    nested = [isinstance(cell, list | dict) for cell in table[column]]
-    refuse_rows(table, nested, column, "is a list or an object. Join it into one text.")
+    if table[column].dtype == object:
+        nested = [isinstance(cell, list | dict | np.ndarray) for cell in table[column]]
+        refuse_rows(table, nested, column, "is a list or an object. Join it into one text.")
     texts = clean_texts(table[column])
     too_long = f"is past the limit of {MAX_TEXT_CHARACTERS:,} characters. Shorten or split the text."
     refuse_rows(table, texts.str.len() > MAX_TEXT_CHARACTERS, column, too_long)
     if required:
-        refuse_rows(table, is_blank(texts), column, "cannot be judged. Fill it in or remove the row.")
+        refuse_rows(table, are_markers(texts), column, "is no text to judge. Fill it in or remove the row.")
     return texts
 
 
-def _from_folder(folder: Path) -> pd.DataFrame:
-    """One item per text file, named after it."""
-    visible = [path for path in sorted(folder.iterdir()) if path.is_file() and path.name[0] not in ".~"]
-    files = [path for path in visible if path.suffix.lower() in TEXT_SUFFIXES]
-    if not files:
-        raise InputError(f"{folder} holds no .txt or .md files.")
-    _check_count(len(files), str(folder))
-    if others := sorted(set(visible) - set(files)):
-        message = (
-            f"{folder}: left out {len(others)} files that are not .txt or .md, such as {others[0].name}."
-        )
-        warnings.warn(message, FeatureChoiceWarning, stacklevel=3)
-    texts: dict[str, str] = {}
-    for path in files:
-        if path.stem in texts:
-            raise InputError(f"{path}: another file also gives the id {path.stem!r}. Rename one.")
-        texts[path.stem] = text = read_text(path).strip()
-        check_limit(len(text), MAX_TEXT_CHARACTERS, f"Characters in {path}", "Shorten or split the text.")
-        if not text:
-            raise InputError(f"{path} is empty, so it cannot be judged. Fill it in or remove it.")
-    items = pd.DataFrame({"id": list(texts), "text": clean_texts(pd.Series(list(texts.values())))})
-    _warn_of_twins(items)
-    return items
-
-
 def _warn_of_twins(items: pd.DataFrame) -> None:
-    copies = items[items["text"].duplicated()]
+    hashes = pd.Series([hash(text) for text in items["text"]])  # Comparing the texts would copy them all.
+    suspects = items[hashes.duplicated(keep=False)]
+    copies = suspects[suspects["text"].duplicated()]
     if len(copies):
         original = items.loc[items["text"] == copies["text"].iloc[0], "id"].iloc[0]
         warnings.warn(

@@ -7,8 +7,9 @@ import pandas as pd
 
 from featurechoice.data.cells import ids, labels, numbers
 from featurechoice.data.codebook import Codebook
-from featurechoice.data.limits import MAX_FEATURES, MAX_ITEMS, check_limit
+from featurechoice.data.limits import MAX_FEATURES, MAX_TEXTS, check_limit
 from featurechoice.data.names import OVERALL, RATER, feature_name
+from featurechoice.data.surveys import without_extra_headers
 from featurechoice.data.tables import Source, read_table
 from featurechoice.errors import FeatureChoiceWarning, InputError
 
@@ -25,12 +26,13 @@ def read_ratings(source: Source) -> pd.DataFrame:
     text, both NaN where the cell is empty.
     """
     table = read_table(source, ["id"], [RATER, OVERALL], what="the ratings")
+    table = without_extra_headers(table, "id")
     name, features = table.attrs["source"], rating_columns(table)
     if table.empty or not (features or OVERALL in table):
         raise InputError(f"{name} holds no ratings: it needs a row per item and a column per feature.")
     check_limit(len(features), MAX_FEATURES, f"Features in {name}", "Merge or remove some.")
     columns = {"id": ids(table, "id")}
-    check_limit(columns["id"].nunique(), MAX_ITEMS, f"Items in {name}", "Score them in parts.")
+    check_limit(columns["id"].nunique(), MAX_TEXTS, f"Items in {name}", "Score them in parts.")
     if RATER in table:
         columns[RATER] = labels(table[RATER])
     for feature in features:

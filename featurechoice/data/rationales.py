@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
-from featurechoice.data.cells import cell_text, fold_case
+from featurechoice.data.cells import NO_VALUE, cell_text, fold_case, is_marker
 from featurechoice.data.folder import PathLike, write_text
 from featurechoice.data.limits import MAX_COMPARISONS, check_limit
 from featurechoice.data.names import PAIR_COLUMNS
@@ -36,8 +36,14 @@ def _list(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.ndarray) else value
 
 
-def _is_empty(value: Any) -> bool:
-    return not isinstance(value, list | tuple | dict | np.ndarray) and not cell_text(value).strip()
+def _is_missing(key: str, value: Any) -> bool:
+    """An id is never taken for a marker. A key of the user's own keeps what it says."""
+    if isinstance(value, list | tuple | dict | np.ndarray):
+        return False
+    text = cell_text(value)
+    if key in ("overall", "winner", "mode", "differences", "asked", "excluded"):
+        return text.strip().lower() in NO_VALUE
+    return is_marker(text) if key in ("pair", "judge", "round", "reason") else not text.strip()
 
 
 Label = Annotated[str, BeforeValidator(_label)]
@@ -85,9 +91,9 @@ class Rationale(BaseModel):
             return record
         known = {*cls.model_fields, "winner"}
         fields = {
-            _word(key) if _word(key) in known else key: value
+            _word(key) if _word(key) in known else key: cell_text(value) if isinstance(value, str) else value
             for key, value in record.items()
-            if not _is_empty(value)
+            if not _is_missing(_word(key), value)
         }
         if "winner" in fields and "overall" not in fields:
             fields["overall"] = fields.pop("winner")

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from featurechoice.data.cells import (
-    as_text,
+    NO_VALUE,
     ids,
+    labels,
     numbers,
     numbers_or_text,
     refuse_rows,
@@ -106,11 +107,11 @@ def build_verdicts(rationales: Sequence[Rationale], codebook: Codebook) -> pd.Da
             row[~among(record.asked or [])] = np.nan
         if record.excluded:
             row[among(record.excluded)] = np.nan
-    labels = pd.DataFrame([_labels(record) for record in rationales], dtype=object).dropna(axis=1, how="all")
-    if "mode" in labels and (labels["mode"] == "open").all():
-        labels = labels.drop(columns="mode")
+    pairs = pd.DataFrame([_labels(record) for record in rationales], dtype=object).dropna(axis=1, how="all")
+    if "mode" in pairs and (pairs["mode"] == "open").all():
+        pairs = pairs.drop(columns="mode")
     verdicts = pd.DataFrame(np.sign(cells), columns=list(column))
-    return pd.concat([read_pairs(labels), verdicts], axis="columns")
+    return pd.concat([read_pairs(pairs), verdicts], axis="columns")
 
 
 def _is_covariate(name: str) -> bool:
@@ -138,11 +139,11 @@ def _pairs(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _label(table: pd.DataFrame, name: str) -> pd.Series:
-    values = as_text(table[name]).str.strip()
+    values = labels(table[name]).fillna("")
     allowed = {"overall": ("first", "second", "tie"), "mode": get_args(Mode)}.get(name)
     if allowed:
         values = values.str.lower()
-        values = values.mask(values.isin(["na", "nan", "null", "none", "n/a"]), "")
+        values = values.mask(values.isin(NO_VALUE), "")
         refuse_rows(
             table, ~values.isin([*allowed, ""]), name, f"is not one of {', '.join(allowed)}. {_RENAME}"
         )
