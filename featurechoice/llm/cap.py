@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from featurechoice.data.folder import read_summary
 from featurechoice.errors import InputError
 from featurechoice.llm.settings import Settings
 from featurechoice.llm.store import Store, open_store
+from featurechoice.runs.summary import read_summary
 
 
 @dataclass(frozen=True)
