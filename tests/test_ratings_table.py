@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from featurechoice.data.matching import matched_ratings
+from featurechoice.data.matching import matched_ratings, spelled_as
 from featurechoice.data.ratings import rating_columns, read_ratings
 from featurechoice.errors import FeatureChoiceWarning, InputError
 
@@ -34,7 +34,7 @@ def test_repeats_stay_separate_rows_with_their_raters(tmp_path):
 @pytest.mark.parametrize(
     "rows",
     [
-        [("Total", 102, 1)],
+        [("Total", 102, 1), ("Marked in May", np.nan, np.nan)],
         [("Class average (n=5)", 5, 5), ("Max", 10, 10)],
         [("Keskiarvo", 4.6, 5.4), ("Yhteensä", 23, 27)],
         [("1", 1, 2), ("7", 3, 3), ("l7", 3, 8), ("10.0", 6, 7)],
@@ -51,6 +51,12 @@ def test_a_text_that_was_only_rated_is_an_item_unless_the_items_table_lacks_it()
     pd.testing.assert_frame_equal(matched_ratings(ratings, KNOWN, items_given=False), ratings)
     with pytest.warns(FeatureChoiceWarning, match="'12', 'Max Weber', 'late'"):
         assert len(matched_ratings(ratings, KNOWN, items_given=True)) == 5
+
+
+def test_a_column_of_remarks_is_named_and_a_features_case_does_not_matter():
+    with pytest.warns(FeatureChoiceWarning, match="no numbers: 'Remarks'"):
+        ratings = read_ratings(RATINGS.assign(Remarks="checked"))
+    assert rating_columns(spelled_as(ratings, ["Wit", "care", "Care"])) == ["Wit", "care"]
 
 
 def test_lost_zeros_are_named_as_the_cause():

@@ -14,6 +14,7 @@ _MARKERS = ("", "na", "n/a", "#n/a", "<na>", "nan", "null")
 NO_VALUE = (*_MARKERS, "none")  # Among free words, "none" is a word: an answer, or the name of a group.
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # What is left of an emoji that was cut.
 _CODE = r"0\d+$|\d{16,}$"  # 007 is no quantity, and a float would lose the digits of a long one.
+_WITH_UNIT = re.compile(r"([$€£¥] ?)?[+-]?[0-9](?:[0-9., ]*[0-9])?( ?[%$€£¥]| [^\W\d]+)?")
 _LONGEST_NUMBER = 400  # Past any float. Only this much of a cell of prose is looked at.
 _AMBIGUOUS = (
     "could hold decimals or thousands. Write it with no thousands separator, or with a fourth decimal."
@@ -115,6 +116,11 @@ def numbers_or_text(frame: pd.DataFrame, column: str) -> pd.Series:
     return values.astype("int64") if (values % 1 == 0).all() and (values.abs() < 2**53).all() else values
 
 
+def holds_only_words(frame: pd.DataFrame, column: str) -> bool:
+    values, unreadable, _ = _parse_numbers(frame, column)
+    return bool(unreadable.any() and not values.count())
+
+
 def refuse_spoiled_numbers(frame: pd.DataFrame, column: str) -> None:
     """Raise for a column that is mostly numbers. Read as text, each of its values would be a category."""
     values, unreadable, ambiguous = _parse_numbers(frame, column)
@@ -142,7 +148,7 @@ def _parse_numbers(frame: pd.DataFrame, column: str) -> tuple[pd.Series, np.ndar
     text = pd.Series(distinct, dtype=str).str.strip().str.slice(0, _LONGEST_NUMBER)
     text = (text if text.str.isascii().all() else text.str.normalize("NFKC")).str.lower()
     text = text.str.replace("\N{MINUS SIGN}", "-")
-    text = text.mask(text.isin(NO_VALUE))
+    text = _without_unit(text.mask(text.isin(NO_VALUE)))
     values, with_comma = _read_as(text, ".", ","), _read_as(text, ",", ".")
     ambiguous = np.zeros(len(text), bool)
     if with_comma.count() > values.count():
@@ -153,6 +159,19 @@ def _parse_numbers(frame: pd.DataFrame, column: str) -> tuple[pd.Series, np.ndar
         ambiguous = (doubtful & values.notna() & (values != with_comma)).to_numpy()
     unreadable = (text.notna() & values.isna()).to_numpy()
     return pd.Series(values.to_numpy()[codes], cells.index, name=column), unreadable[codes], ambiguous[codes]
+
+
+def _without_unit(text: pd.Series) -> pd.Series:
+    """Distinct cells less the unit that they all carry. A few whole numbers with a word are left as names."""
+    filled = text.dropna()
+    if filled.empty or not (found := _WITH_UNIT.fullmatch(filled.iloc[0])):
+        return text
+    before, after = found[1] or "", found[2] or ""
+    if not (before or after) or not (filled.str.startswith(before) & filled.str.endswith(after)).all():
+        return text
+    if after.strip().isalpha() and len(filled) <= 10 and not filled.str.contains("[.,]").any():
+        return text
+    return text.str.removeprefix(before).str.removesuffix(after)
 
 
 def _read_as(text: pd.Series, decimal: str, thousands: str) -> pd.Series:

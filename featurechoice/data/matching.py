@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from decimal import Decimal
 
 import numpy as np
@@ -27,7 +27,7 @@ def matched_ratings(ratings: pd.DataFrame, known_ids: Iterable[str], items_given
 
     `known_ids` are the ids that were compared and those of the items table. With such a table, no other id is
     an item. Without one, another id is a text that was only rated, unless it is a known id in another
-    spelling, or its row sums the others up.
+    spelling, its row sums the others up, or it has no rating, like a note under the table.
     """
     known = pd.Index(known_ids, dtype=str).unique()
     unknown = ratings["id"][~ratings["id"].isin(known)].unique().tolist()
@@ -38,7 +38,8 @@ def matched_ratings(ratings: pd.DataFrame, known_ids: Iterable[str], items_given
         strays = unknown
     else:
         summaries = _named_as_summaries(unknown, known) | _computed_from_the_rest(ratings, set(unknown))
-        strays = [name for name in unknown if name in respelled or name in summaries]
+        rated = set(ratings["id"][ratings.select_dtypes("number").notna().any(axis="columns")].tolist())
+        strays = [name for name in unknown if name in respelled or name in summaries or name not in rated]
     if not strays:
         return ratings
     kept = ratings[~ratings["id"].isin(strays)].reset_index(drop=True)
@@ -47,6 +48,13 @@ def matched_ratings(ratings: pd.DataFrame, known_ids: Iterable[str], items_given
         raise InputError(f"No row of the ratings can be used. {message}")
     warnings.warn(message, FeatureChoiceWarning, stacklevel=2)
     return kept
+
+
+def spelled_as(ratings: pd.DataFrame, features: Collection[str]) -> pd.DataFrame:
+    """The ratings, with a column that differs from one of `features` only in case named as that feature."""
+    spellings = {fold_case(name): name for name in features if name not in ratings}
+    names = {name: spellings.pop(fold_case(name), name) for name in ratings.columns if name not in features}
+    return ratings.rename(columns=names)
 
 
 def _describe(strays: list[str], respelled: dict[str, str], items_given: bool) -> str:

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import pandas as pd
 
-from featurechoice.data.cells import ids, labels, numbers
+from featurechoice.data.cells import holds_only_words, ids, labels, numbers
 from featurechoice.data.codebook import Codebook
 from featurechoice.data.limits import MAX_FEATURES, MAX_TEXTS, check_limit
 from featurechoice.data.names import OVERALL, RATER, feature_name
@@ -31,6 +31,11 @@ def read_ratings(source: Source) -> pd.DataFrame:
     if table.empty or not (features or OVERALL in table):
         raise InputError(f"{name} holds no ratings: it needs a row per item and a column per feature.")
     check_limit(len(features), MAX_FEATURES, f"Features in {name}", "Merge or remove some.")
+    remarks = [feature for feature in features if holds_only_words(table, feature)]
+    if remarks and remarks != features:
+        message = f"{name}: left out the columns that hold no numbers: {', '.join(map(repr, remarks))}."
+        warnings.warn(message, FeatureChoiceWarning, stacklevel=2)
+        features = [feature for feature in features if feature not in remarks]
     columns = {"id": ids(table, "id")}
     check_limit(columns["id"].nunique(), MAX_TEXTS, f"Items in {name}", "Score them in parts.")
     if RATER in table:

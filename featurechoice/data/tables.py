@@ -5,6 +5,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
 from zipfile import BadZipFile
@@ -21,6 +22,7 @@ from featurechoice.errors import InputError
 Source: TypeAlias = PathLike | pd.DataFrame
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_RECORDS_PER_PART = 20_000
 _NEGATIVE_NUMBER = r"-\d+(?:\.\d+)?"
 _BROKEN_ESCAPE = re.compile(r"\\u(?:0000|[dD][89a-fA-F])")
 
@@ -130,8 +132,7 @@ def _from_frame(frame: pd.DataFrame, required: Sequence[str]) -> pd.DataFrame:
 def _from_file(path: Path, required: Sequence[str]) -> pd.DataFrame:
     suffix = path.suffix.lower()
     if suffix in JSON_SUFFIXES:
-        records = dict(json_records(path))
-        return pd.DataFrame(list(records.values()), index=list(records), dtype=object)
+        return _from_records(json_records(path))
     if suffix in (".xls", ".ods", ".numbers"):
         raise InputError(f"{path}: {suffix} files cannot be read. Save it as xlsx or as CSV.")
     with reading(path):
@@ -145,6 +146,16 @@ def _from_file(path: Path, required: Sequence[str]) -> pd.DataFrame:
             raise
         except (ValueError, KeyError, SyntaxError, BadZipFile, csv.Error) as error:
             raise InputError(f"{path} cannot be read as a {suffix or 'CSV'} file: {error}") from None
+
+
+def _from_records(records: Iterator[tuple[int, dict[str, Any]]]) -> pd.DataFrame:
+    """In parts, each with its texts packed, since Python's own strings take several times the room."""
+    parts = []
+    while batch := dict(islice(records, _RECORDS_PER_PART)):
+        part = pd.DataFrame(list(batch.values()), index=list(batch), dtype=object)
+        texts = [name for name, cells in part.items() if pd.api.types.infer_dtype(cells) == "string"]
+        parts.append(part.astype(dict.fromkeys(texts, str)))
+    return pd.concat(parts) if parts else pd.DataFrame()
 
 
 def _name_columns(frame: pd.DataFrame, source: str, known: Sequence[str]) -> pd.DataFrame:

@@ -44,7 +44,8 @@ class Parsed:
 
     def evaluate(self, rows: pd.DataFrame) -> dict[str, Any]:
         """Each factor's values, unless the model matrix would be too large."""
-        values, widths, total = {}, {}, 0
+        values: dict[str, Any] = {}
+        widths, total = {}, 0
         for term in self.per_feature:
             for name in set(self._names(term)) - set(values):
                 values[name] = self.expressions[name](rows)
