@@ -110,7 +110,12 @@ def coverage(measure: Callable[[Study, Layout, Rng], Trial], runs: int) -> Itera
             value, lower, upper = (column[~layout.is_mean] for column in found[:3])
             rows.append([np.mean((lower <= truth) & (truth <= upper)), value @ truth / (truth @ truth)])
         covered, recovered = np.transpose(rows)
-        yield {"Design": name, "Runs": len(rows), "Covered": percent(covered), "Gap found": percent(recovered)}
+        yield {
+            "Design": name,
+            "Runs": len(rows),
+            "Covered": percent(covered),
+            "Gap found": percent(recovered),
+        }
 
 
 if __name__ == "__main__":

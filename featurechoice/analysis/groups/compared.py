@@ -28,7 +28,9 @@ def order_is_fixed(layout: Layout, ends: np.ndarray) -> bool:
     return bool(np.sum(basis.sum(axis=0) ** 2) > (1 - 1e-9) * ends.shape[1])
 
 
-def compared_means(layout: Layout, ends: np.ndarray, verdicts: np.ndarray, position: bool = True) -> Estimates:
+def compared_means(
+    layout: Layout, ends: np.ndarray, verdicts: np.ndarray, position: bool = True
+) -> Estimates:
     """Means about the average compared text, in the scores' log odds. `verdicts` are -1, 0, 1 or NaN."""
     ends, verdicts = ends[:, np.isfinite(verdicts)], verdicts[np.isfinite(verdicts)]
     texts, cited = np.unique(ends), verdicts != 0
@@ -70,11 +72,15 @@ class _Winners:
         low, high = np.sort(layout.cluster[ends], axis=0)
         self.across = np.flatnonzero(low != high)
         both = summing(np.r_[low, high[self.across]])
-        self.members = both[:, : len(won)] + both[:, len(won) :] @ sparse.eye_array(len(won)).tocsr()[self.across]
+        self.members = (
+            both[:, : len(won)] + both[:, len(won) :] @ sparse.eye_array(len(won)).tocsr()[self.across]
+        )
         # A verdict between two clusters is in the sums of both, so each such pair's square is taken off once.
         self.pairs = summing((low * len(layout.ids) + high)[self.across]) if len(self.across) else None
         self.groups = layout.group[texts]
-        self.net_wins = np.bincount(ends.ravel(), np.r_[self.residuals, -self.residuals], len(layout.ids))[texts]
+        self.net_wins = np.bincount(ends.ravel(), np.r_[self.residuals, -self.residuals], len(layout.ids))[
+            texts
+        ]
 
     def coefficients(self, solution: np.ndarray) -> np.ndarray:
         return self.span.axes.T @ (solution / self.span.sizes)
@@ -87,7 +93,9 @@ class _Winners:
         whitened, root = np.linalg.qr(basis * sd[:, None])
         gradient = np.linalg.solve(root.T @ root, target)
         weights = basis @ gradient
-        (robust,), (freedom,) = clustered(self.members, whitened, (weights * sd)[:, None], self.residuals / sd)
+        (robust,), (freedom,) = clustered(
+            self.members, whitened, (weights * sd)[:, None], self.residuals / sd
+        )
         if self.pairs is not None:
             robust -= np.sum((self.pairs @ (weights * self.residuals)[self.across]) ** 2)
         return max(robust, target @ gradient), freedom, gradient

@@ -66,7 +66,9 @@ def item_columns(items: pd.DataFrame | None) -> pd.DataFrame:
     if items is None:
         raise InputError("This run has no table of items, so it knows no groups. Fit it with --items FILE.")
     table = item_covariates(items).assign(id=items["id"].to_numpy())
-    return table.assign(**{LENGTH: table[LOG_LENGTH]}) if LOG_LENGTH in table and LENGTH not in table else table
+    return (
+        table.assign(**{LENGTH: table[LOG_LENGTH]}) if LOG_LENGTH in table and LENGTH not in table else table
+    )
 
 
 def lay_out(
@@ -97,20 +99,26 @@ def lay_out(
         )
     units = pd.factorize(used[shared])[0] if shared else np.arange(len(used))
     if pair and not _varies_within(used[by], units):
-        raise InputError(f"No value of {pair!r} is shared by two groups, so none can be paired. Use --cluster.")
+        raise InputError(
+            f"No value of {pair!r} is shared by two groups, so none can be paired. Use --cluster."
+        )
     layout = Layout(
         by=by,
         ids=used.index,
         names=list(as_text(pd.Series(names))),
         group=group,
-        covariates=_covariates(used[[name for name in adjust if not pair or _varies_within(used[name], units)]]),
+        covariates=_covariates(
+            used[[name for name in adjust if not pair or _varies_within(used[name], units)]]
+        ),
         cluster=units,
         shared=shared,
         paired=bool(pair),
         adjusted=tuple(adjust),
         left_out=len(table) - len(used),
     )
-    if adjust and np.linalg.matrix_rank(layout.design) < len(names) + np.linalg.matrix_rank(layout.covariates):
+    if adjust and np.linalg.matrix_rank(layout.design) < len(names) + np.linalg.matrix_rank(
+        layout.covariates
+    ):
         raise InputError(
             f"{' with '.join(map(repr, adjust))} determines the group in {by!r}, so no difference would "
             "be left after adjusting. Leave it out of --adjust, or give it to --cluster."

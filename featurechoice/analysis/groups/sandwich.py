@@ -64,7 +64,9 @@ def clustered(
     return variance, np.maximum(size.sum(axis=0) ** 2 / np.sum(size**2 / left, axis=0), 1)
 
 
-def moderated(variance: np.ndarray, freedom: np.ndarray, pooled: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+def moderated(
+    variance: np.ndarray, freedom: np.ndarray, pooled: np.ndarray, residuals: np.ndarray
+) -> np.ndarray:
     """Raise a variance that is below the `pooled` one, which takes all groups to be equally spread.
 
     A small group often holds no text with a rare feature, and then looks free of noise. The pooled variance
