@@ -6,6 +6,8 @@ Name `rated`, `compared` or `shuffled` to run one table.
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import product
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,10 @@ from featurechoice.analysis.groups.compared import compared_means
 from featurechoice.analysis.groups.graded import graded_means
 from featurechoice.analysis.groups.layout import Layout, lay_out
 from featurechoice.analysis.groups.sandwich import Estimates
+from featurechoice.data.codebook import read_codebook
+from featurechoice.data.rationales import read_rationales
+from featurechoice.data.verdicts import build_verdicts, feature_columns
+from featurechoice.pipeline.demo import RECORDINGS
 
 Rng = np.random.Generator
 Trial = tuple[Estimates, np.ndarray]
@@ -118,8 +124,50 @@ def coverage(measure: Callable[[Study, Layout, Rng], Trial], runs: int) -> Itera
         }
 
 
+def shuffled(runs: int = 200) -> Iterator[dict[str, object]]:
+    """A model's recorded answers on the letters, many of whose features are rare, with meaningless groups."""
+    ratings = pd.read_csv(RECORDINGS / "fused" / "ratings.csv", index_col="id").select_dtypes("number")
+    ratings = ratings.groupby(level=0).mean()
+    pairwise = RECORDINGS / "pairwise"
+    table = build_verdicts(
+        read_rationales(pairwise / "rationales.jsonl"), read_codebook(pairwise / "codebook.csv")
+    )
+    ends = np.array([ratings.index.get_indexer(table[end]) for end in ("first", "second")])
+    grades, verdicts = ratings.to_numpy(float).T, table[feature_columns(table)].to_numpy().T
+    measures: dict[str, Callable[[Layout], list[Estimates]]] = {
+        "Ratings": lambda layout: [graded_means(layout, column) for column in grades],
+        "Comparisons": lambda layout: [compared_means(layout, ends, column) for column in verdicts],
+    }
+    splits = {
+        "100 and 100": ([100, 100], None),
+        "20 and 180": ([20, 180], None),
+        "4 of 50, paired": ([50] * 4, "prompt"),
+    }
+    for (name, measure), (split, (sizes, pair)) in product(measures.items(), splits.items()):
+        rng, group, false = np.random.default_rng(0), np.repeat(np.arange(len(sizes)), sizes), []
+        texts = pd.DataFrame({"group": group, "prompt": np.arange(200) % 50})
+        with patch(
+            "featurechoice.analysis.groups.compared.stretch", return_value=(1, 0)
+        ):  # no p-value uses it
+            for _ in range(runs):
+                layout = lay_out(texts.iloc[rng.permutation(200)].reset_index(drop=True), "group", pair=pair)
+                p = np.concatenate([found.p_value[~layout.is_mean] for found in measure(layout)])
+                p = p[np.isfinite(p)]
+                false.append([np.mean(p < 0.05), stats.false_discovery_control(p).min() <= 0.05])
+        single, any_found = np.transpose(false)
+        yield {
+            "From": name,
+            "Groups": split,
+            "Runs": runs,
+            "p < 0.05": percent(single),
+            "Runs with a discovery": percent(any_found),
+        }
+
+
 if __name__ == "__main__":
     chosen = sys.argv[1:] or ["rated", "compared", "shuffled"]
     for measure, runs in ((rated, 4000), (compared, 200)):
         if measure.__name__ in chosen:
             print_table(coverage(measure, runs))
+    if "shuffled" in chosen:
+        print_table(shuffled())

@@ -1,7 +1,8 @@
 """Which features explain the user's own grades or labels, and how well, by cross-validation."""
 
 import warnings
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,39 @@ from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
 
 from featurechoice.errors import FeatureChoiceWarning
 
+if TYPE_CHECKING:
+    from featurechoice.analysis.result import Fit
+
 ALL_FEATURES = "(all features)"
 COLUMNS = ["feature", "metric", "explained", "added", "correlation", "weight", "items"]
 _FOLDS = 5
+
+
+def outcome_of(fit: "Fit", column: str) -> pd.DataFrame:
+    """`explain_outcome` for a column of the fit's items, by scores that have not seen it."""
+    assert fit.items is not None
+    return explain_outcome(blind_fit(fit).scores, fit.items.set_index("id")[column])
+
+
+def blind_fit(fit: "Fit") -> "Fit":
+    """The fit itself if it read nothing but verdicts and ratings, and else a fit that does not.
+
+    No formula is let through, because any column may be an outcome under another name. Where the screen
+    kept a feature for the groups that it separates, it is skipped, so that they do not pick the features.
+    """
+    from featurechoice.analysis.fitting import fit_verdicts
+
+    options = fit.options
+    winner = "0" if (options.winner or "").strip() == "0" else None
+    chosen = "differs_by" in fit.features and bool(fit.features["differs_by"].fillna("").any())
+    if not (options.prior or options.citation or (options.winner and not winner) or chosen):
+        return fit
+    plain = {"prior": None, "citation": None, "winner": winner, "backend": "mle", "priors": None}
+    blind = replace(options, keep_all=options.keep_all or chosen, **plain)  # type: ignore[arg-type]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FeatureChoiceWarning)  # the fit has already raised them
+        items = None if fit.items is None else fit.items.filter(["id", "text"])
+        return fit_verdicts(fit.verdicts, blind, items=items, ratings=fit.ratings)
 
 
 def explain_outcome(scores: pd.DataFrame, outcome: pd.Series) -> pd.DataFrame:

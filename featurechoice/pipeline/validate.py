@@ -1,0 +1,201 @@
+"""A blind sheet for people to grade, and the judge against what they fill in."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar, overload
+
+import numpy as np
+import pandas as pd
+
+from featurechoice.analysis.groups.judged import Judged
+from featurechoice.analysis.groups.result import Groups
+from featurechoice.analysis.outcome import blind_fit
+from featurechoice.analysis.validation import Validation, check_judge
+from featurechoice.data.folder import PathLike
+from featurechoice.data.guides import read_guides
+from featurechoice.data.labels import LEAST_LABELS, Labels, blind_codes, listed, read_labels
+from featurechoice.data.names import OVERALL
+from featurechoice.data.tables import Source, read_table, write_csv
+from featurechoice.errors import InputError
+from featurechoice.pipeline.fit import write_report
+from featurechoice.report import sheet
+from featurechoice.runs import files
+from featurechoice.runs.files import RunFile
+from featurechoice.runs.folder import Folder
+from featurechoice.runs.output import output_file
+from featurechoice.runs.run import Run, load
+from featurechoice.runs.saved_groups import save_result
+
+SAMPLE = 60
+T = TypeVar("T")
+
+
+@overload
+def validate(
+    run: PathLike | Run, *, labels: Source | Sequence[Source], by: str | Sequence[str] = ()
+) -> Validation: ...
+@overload
+def validate(
+    run: PathLike | Run,
+    *,
+    sample: int | None = None,
+    features: str | Sequence[str] = (),
+    show: str | Sequence[str] = (),
+    seed: int = 0,
+    out: PathLike | None = None,
+) -> Path: ...
+def validate(
+    run: PathLike | Run,
+    *,
+    sample: int | None = None,
+    features: str | Sequence[str] = (),
+    show: str | Sequence[str] = (),
+    seed: int = 0,
+    out: PathLike | None = None,
+    labels: Source | Sequence[Source] = (),
+    by: str | Sequence[str] = (),
+) -> Path | Validation:
+    """Write a blind sheet of randomly drawn texts and return its path; or, with `labels`, check the judge.
+
+    Args:
+        run: A run, or its folder.
+        sample: How many texts to draw; 60 if left out. A larger sample begins with the smaller one's texts.
+        features: Those to grade, among which "overall". Left out, it is overall and all that were kept.
+        show: Columns to show with each text. Left out, those that the judge was shown.
+        seed: Seeds the draw.
+        out: An xlsx or CSV file, in place of validation_sheet.xlsx in the run folder.
+        labels: Filled sheets, or tables of `id` and a column per feature. Each counts as one person, unless
+            it has names under `rater`.
+        by: Columns whose groups the judge may favour. Left out, all that hold a few names.
+    """
+    run, sources = opened(run), several(labels)
+    if not sources:
+        if by:
+            raise InputError("--by looks for bias in the filled sheets, so it needs --labels.")
+        return _write_sheet(
+            run, SAMPLE if sample is None else sample, several(features), several(show), seed, out
+        )
+    if sample is not None or features or show or out:
+        raise InputError(
+            "--labels reads filled sheets. --sample, --feature, --show and --out write a new one."
+        )
+    people = labels_of(run, sources)
+    from_scores = any(not Judged(run).is_rated(name, run.scores.index) for name in people.features)
+    result = check_judge(blind_fit(run) if from_scores else run, people, several(by))
+    if run.path is not None:
+        publish(run, result, {files.VALIDATION: result.features, files.BIASES: result.biases}, sources)
+    return replace(result, path=run.path)
+
+
+def opened(run: PathLike | Run) -> Run:
+    return run if isinstance(run, Run) else load(run)
+
+
+def several(values: T | Sequence[T]) -> list[T]:
+    return list(values) if isinstance(values, list | tuple) else [] if values is None else [values]  # type: ignore[list-item]
+
+
+def labels_of(run: Run, sources: Sequence[Source]) -> Labels:
+    """A column may bear the name that its feature had when the sheet was written."""
+    features = {name: name for name in [OVERALL, *run.features["feature"]]}
+    for name in _guides(run).keys() - features.keys():
+        if run.codebook and (heir := run.codebook.resolve(name)) and heir.sign > 0:
+            features[name] = heir.feature
+    return read_labels(sources, _items(run), features, set(_key(run)["id"]))
+
+
+def publish(
+    run: Run,
+    result: Groups | Validation,
+    contents: Mapping[RunFile, pd.DataFrame | bytes],
+    inputs: Sequence[Source],
+) -> None:
+    """Write a result's files into the run's folder, and redraw the report."""
+    assert run.path is not None
+    with Folder(run.path, inputs).locked() as folder, folder.writing() as staging:
+        for file, content in contents.items():
+            if isinstance(content, bytes):
+                (staging / file).parent.mkdir(exist_ok=True)
+                (staging / file).write_bytes(content)
+            else:
+                write_csv(content, staging / file)
+        save_result(result, run, staging)
+    write_report(run.path)
+
+
+def _write_sheet(
+    run: Run, sample: int, features: list[str], show: list[str], seed: int, out: PathLike | None
+) -> Path:
+    items = _items(run)
+    if "text" not in items:
+        raise InputError("People need the texts to grade them. Fit the run with --items FILE that has them.")
+    if run.path is None and out is None:
+        raise InputError("This run has no folder, so name the sheet with out=...")
+    if sample < LEAST_LABELS or seed < 0:
+        raise InputError(f"--sample must be at least {LEAST_LABELS}, and --seed at least 0.")
+    show = show or several(run.summary.get("settings", {}).get("show"))
+    if unknown := [name for name in show if name not in items.columns.drop(["id", "text"])]:
+        raise InputError(f"--show names {unknown[0]!r}, but the items' columns are {list(items.columns)}.")
+    guides = _instructions(run, features or [OVERALL, *run.scores.columns])
+    if clash := [name for name in show if name in guides]:
+        raise InputError(f"{clash[0]!r} is a column to show and a feature to grade. Rename one of them.")
+
+    items = items[items["text"].fillna("") != ""]
+    order = blind_codes(_items(run))[items["id"]].sort_values()
+    drawn = order.iloc[np.random.default_rng(seed).permutation(len(order))[:sample]]
+    texts = items.set_index("id").loc[drawn.index, [*show, "text"]].set_axis(pd.Index(drawn, name="id"))
+    table = sheet.sheet_table(texts.reset_index(), guides)
+    if out is not None:
+        with output_file(out) as scratch:
+            if Path(out).suffix.lower() == ".xlsx":
+                scratch.write_bytes(sheet.workbook(table, guides))
+            else:
+                write_csv(sheet.with_guide_row(table, guides), scratch)
+    if run.path is not None:
+        with Folder(run.path).locked() as folder:
+            out = out or folder.write(files.VALIDATION_SHEET, sheet.workbook(table, guides))
+            key = pd.concat([_key(run), pd.DataFrame({"id": drawn.to_numpy(), "item": drawn.index})])
+            folder.write(files.VALIDATION_KEY, key.drop_duplicates("id", keep="last"))
+    assert out is not None
+    return Path(out)
+
+
+def _items(run: Run) -> pd.DataFrame:
+    return pd.DataFrame({"id": run.scores.index}) if run.items is None else run.items
+
+
+def _key(run: Run) -> pd.DataFrame:
+    """Every text that a sheet has held: its code as `id`, and its own id as `item`."""
+    if run.path is None or not Folder(run.path).has(files.VALIDATION_KEY):
+        return pd.DataFrame(columns=["id", "item"], dtype=str)
+    return read_table(run.path / files.VALIDATION_KEY, ["id", "item"])[["id", "item"]]
+
+
+def _guides(run: Run) -> dict[str, str]:
+    """Without their examples, which would show people how the judge graded those texts."""
+    if run.path is None or not (run.path / files.GUIDES).is_file():
+        return {}
+    return read_guides(run.path / files.GUIDES).set_index("feature")["guide"].to_dict()
+
+
+def _instructions(run: Run, features: list[str]) -> dict[str, str]:
+    """For each feature, the judge's own guide, or else its description and a scale."""
+    context = run.summary.get("settings", {}).get("context") or ""
+    described = run.features.set_index("feature")["description"].fillna("").to_dict()
+    described[OVERALL] = f"How good the text is, all things considered. {context}"
+    if unknown := [name for name in features if name not in described]:
+        raise InputError(f"This run has no feature {unknown[0]!r}. It has {listed(list(described))}.")
+    guides, judged = _guides(run), Judged(run)
+    for name in list(guides):
+        if run.codebook and (heir := run.codebook.resolve(name)) and heir.sign > 0:
+            guides.setdefault(heir.feature, guides[name])
+
+    def plain(name: str) -> str:
+        ratings = judged.ratings(name)
+        low, high = (
+            (np.floor(ratings.min()), np.ceil(ratings.max())) if len(ratings) and not guides else (0, 10)
+        )
+        return f"{described[name].strip()} Grade from {low:g} (least) to {high:g} (most).".strip()
+
+    return {name: guides.get(name) or plain(name) for name in features}
