@@ -68,7 +68,7 @@ class Study:
 
 
 def judge(scores: np.ndarray, ends: np.ndarray, rng: Rng, prominence: float = 0.0) -> np.ndarray:
-    """The paper's model with a position bias, and optionally texts that draw citations whatever they score."""
+    """The paper's model with a position bias, and texts that may draw citations whatever they score."""
     gap = scores[ends[0]] - scores[ends[1]]
     drawn = prominence * rng.normal(size=len(scores))[ends].sum(axis=0)
     cited = rng.random(len(gap)) < special.expit(np.logaddexp(gap, -gap) - 1.5 + drawn)

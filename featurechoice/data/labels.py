@@ -19,7 +19,7 @@ _NAMED = 5
 
 @dataclass(frozen=True)
 class Labels:
-    """`grades` has `id`, `rater` and a column for each feature that was graded. `notes` tell of the sample."""
+    """`grades` has `id`, `rater` and a column for each graded feature. `notes` tell of the sample."""
 
     grades: pd.DataFrame
     notes: tuple[str, ...] = ()
@@ -68,7 +68,7 @@ def read_labels(
         else:
             notes.append(
                 f"The labels were not randomly drawn by `validate` ({len(others):,} of {texts:,} texts). The "
-                "results hold only if those texts were chosen at random, and not for being typical, hard or odd."
+                "results hold only if those texts were chosen at random, not for being typical or hard."
             )
     for note in [*notes, *_slips(grades, codes)]:
         warnings.warn(note, FeatureChoiceWarning, stacklevel=3)
@@ -113,4 +113,5 @@ def _slips(grades: pd.DataFrame, codes: pd.Series) -> Iterator[str]:
             top, runner_up = ordered.iloc[-1], ordered.iloc[-2]
             if top - runner_up > 2 * (runner_up - ordered.iloc[0]):
                 item = grades.at[ordered.index[-1], "id"]
-                yield f"Check the grade of {top:g} for {feature!r} on {item!r} ({codes[item]}): the next is {runner_up:g}."
+                place = f"{feature!r} on {item!r} ({codes[item]})"
+                yield f"Check the grade of {top:g} for {place}: the next highest is {runner_up:g}."

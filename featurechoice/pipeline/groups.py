@@ -23,7 +23,8 @@ def groups(
 ) -> Groups:
     """Each group's mean on every feature and overall, and the contrasts between groups. Calls no model.
 
-    A run with a folder gets groups.csv, contrasts.csv, a figure in plots/, and the findings in its report.
+    A run with a folder gets groups.csv, contrasts.csv, groups.png and groups.pdf, and its report
+    shows the findings.
 
     Args:
         run: A run, or its folder.
@@ -43,7 +44,7 @@ def groups(
     result = compare_groups(run, by, pair=pair, cluster=cluster, adjust=several(adjust), labels=people)
     if run.path is not None:
         figure = group_plot.groups(result)
-        plots = {files.PLOTS.named(f"groups.{kind}"): encoded(figure, kind) for kind in ("png", "pdf")}
+        plots = {files.GROUPS_PNG: encoded(figure, "png"), files.GROUPS_PDF: encoded(figure, "pdf")}
         publish(
             run, result, {files.GROUPS: result.means, files.CONTRASTS: result.contrasts, **plots}, sources
         )

@@ -78,9 +78,9 @@ def fit_inputs(
     )
     if extras.outcome is None or inputs.items is None:
         return run
-    from featurechoice.analysis.outcome import explain_outcome
+    from featurechoice.analysis.outcome import outcome_of
 
-    return replace(run, outcome=explain_outcome(run.all_scores, inputs.items.set_index("id")[extras.outcome]))
+    return replace(run, outcome=outcome_of(run, extras.outcome))
 
 
 def fit_folder(folder: Folder, options: FitOptions, extras: Extras, fit: "Fit | None" = None) -> "Run":

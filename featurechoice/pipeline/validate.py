@@ -28,6 +28,7 @@ from featurechoice.runs.run import Run, load
 from featurechoice.runs.saved_groups import save_result
 
 SAMPLE = 60
+_SCALES = ((0, 1), (1, 5), (0, 5), (1, 7), (0, 10), (0, 100))
 T = TypeVar("T")
 
 
@@ -64,7 +65,7 @@ def validate(
         features: Those to grade, among which "overall". Left out, it is overall and all that were kept.
         show: Columns to show with each text. Left out, those that the judge was shown.
         seed: Seeds the draw.
-        out: An xlsx or CSV file, in place of validation_sheet.xlsx in the run folder.
+        out: An xlsx or CSV file, in place of sheet.xlsx in the run folder.
         labels: Filled sheets, or tables of `id` and a column per feature. Each counts as one person, unless
             it has names under `rater`.
         by: Columns whose groups the judge may favour. Left out, all that hold a few names.
@@ -116,7 +117,6 @@ def publish(
     with Folder(run.path, inputs).locked() as folder, folder.writing() as staging:
         for file, content in contents.items():
             if isinstance(content, bytes):
-                (staging / file).parent.mkdir(exist_ok=True)
                 (staging / file).write_bytes(content)
             else:
                 write_csv(content, staging / file)
@@ -154,9 +154,9 @@ def _write_sheet(
                 write_csv(sheet.with_guide_row(table, guides), scratch)
     if run.path is not None:
         with Folder(run.path).locked() as folder:
-            out = out or folder.write(files.VALIDATION_SHEET, sheet.workbook(table, guides))
+            out = out or folder.write(files.SHEET, sheet.workbook(table, guides))
             key = pd.concat([_key(run), pd.DataFrame({"id": drawn.to_numpy(), "item": drawn.index})])
-            folder.write(files.VALIDATION_KEY, key.drop_duplicates("id", keep="last"))
+            folder.write(files.SHEET_KEY, key.drop_duplicates("id", keep="last"))
     assert out is not None
     return Path(out)
 
@@ -167,9 +167,9 @@ def _items(run: Run) -> pd.DataFrame:
 
 def _key(run: Run) -> pd.DataFrame:
     """Every text that a sheet has held: its code as `id`, and its own id as `item`."""
-    if run.path is None or not Folder(run.path).has(files.VALIDATION_KEY):
+    if run.path is None or not Folder(run.path).has(files.SHEET_KEY):
         return pd.DataFrame(columns=["id", "item"], dtype=str)
-    return read_table(run.path / files.VALIDATION_KEY, ["id", "item"])[["id", "item"]]
+    return read_table(run.path / files.SHEET_KEY, ["id", "item"])[["id", "item"]]
 
 
 def _guides(run: Run) -> dict[str, str]:
@@ -192,10 +192,14 @@ def _instructions(run: Run, features: list[str]) -> dict[str, str]:
             guides.setdefault(heir.feature, guides[name])
 
     def plain(name: str) -> str:
-        ratings = judged.ratings(name)
-        low, high = (
-            (np.floor(ratings.min()), np.ceil(ratings.max())) if len(ratings) and not guides else (0, 10)
-        )
+        low, high = _scale(run.ratings) if len(judged.ratings(name)) and not guides else (0, 10)
         return f"{described[name].strip()} Grade from {low:g} (least) to {high:g} (most).".strip()
 
     return {name: guides.get(name) or plain(name) for name in features}
+
+
+def _scale(ratings: pd.DataFrame) -> tuple[float, float]:
+    """The narrowest of the usual scales that holds the ratings, or else their range."""
+    values = ratings.select_dtypes("number")
+    least, most = values.min(axis=None), values.max(axis=None)
+    return next(((low, high) for low, high in _SCALES if low <= least and most <= high), (least, most))

@@ -70,7 +70,7 @@ EXPLANATIONS = RunFile("explanations.csv", Kind.RESULT, "explain")
 REQUESTS = RunFile("requests.jsonl", Kind.RESULT, "calls through files")
 ANSWERING = RunFile("ANSWERING.md", Kind.RESULT, "calls through files")
 
-SHEETS = RunFile("sheet*.xlsx", Kind.FORM, "validate")
+SHEET = RunFile("sheet.xlsx", Kind.FORM, "validate")
 RESPONSES = RunFile("responses*.jsonl", Kind.REPLIES, "the user")
 
 SUMMARY = RunFile("summary.json", Kind.STATE, "every command")

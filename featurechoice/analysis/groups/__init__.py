@@ -1,1 +1,1 @@
-"""How groups of texts differ, estimated from the ratings and verdicts themselves, never from shrunken scores."""
+"""How groups of texts differ, from the ratings and verdicts themselves, never from shrunken scores."""

@@ -11,9 +11,10 @@ from featurechoice.analysis.groups.layout import Layout
 from featurechoice.analysis.groups.sandwich import (
     Estimates,
     Span,
+    agreeing,
     clustered,
     critical,
-    moderated,
+    pooled,
     summing,
     two_sided,
 )
@@ -50,14 +51,14 @@ def compared_means(
     variance, freedom, p_value = np.full((3, len(targets)), np.nan)
     for row in np.flatnonzero(np.isfinite(coordinates).all(axis=1)):
         value[row] = coordinates[row] @ model.solution
-        variance[row], freedom[row], _ = model.variance(model.solution, coordinates[row])
+        variance[row], freedom[row] = model.variance(coordinates[row])
         if not layout.is_mean[row]:
             p_value[row] = model.p_value(coordinates[row])
 
     coefficients = model.coefficients(model.solution)
     factor, error = stretch(ends, verdicts, gaps @ coefficients[:-1], coefficients[-1])
-    lower, upper = _interval(value, variance, freedom, p_value, error)
-    return Estimates(factor * value, factor * lower, factor * upper, p_value, items)
+    lower, upper = _fieller(value, variance, critical(freedom), error)
+    return agreeing(Estimates(factor * value, factor * lower, factor * upper, p_value, items), freedom)
 
 
 class _Winners:
@@ -77,38 +78,52 @@ class _Winners:
         )
         # A verdict between two clusters is in the sums of both, so each such pair's square is taken off once.
         self.pairs = summing((low * len(layout.ids) + high)[self.across]) if len(self.across) else None
-        self.groups = layout.group[texts]
-        self.net_wins = np.bincount(ends.ravel(), np.r_[self.residuals, -self.residuals], len(layout.ids))[
-            texts
-        ]
+        self.groups, self.clusters = layout.group[texts], summing(layout.cluster[texts])
+        self.ends = np.searchsorted(texts, ends).ravel()
 
     def coefficients(self, solution: np.ndarray) -> np.ndarray:
         return self.span.axes.T @ (solution / self.span.sizes)
 
-    def variance(self, at: np.ndarray, target: np.ndarray) -> tuple[float, float, np.ndarray]:
-        """A target's variance, at least that of independent verdicts; its freedom; its gradient in the score."""
-        basis = self.span.basis
-        chance = special.expit(basis @ at)
-        sd = np.sqrt(np.maximum(chance * (1 - chance), 1e-9))
-        whitened, root = np.linalg.qr(basis * sd[:, None])
-        gradient = np.linalg.solve(root.T @ root, target)
-        weights = basis @ gradient
-        (robust,), (freedom,) = clustered(
-            self.members, whitened, (weights * sd)[:, None], self.residuals / sd
-        )
-        if self.pairs is not None:
-            robust -= np.sum((self.pairs @ (weights * self.residuals)[self.across]) ** 2)
-        return max(robust, target @ gradient), freedom, gradient
+    def variance(self, target: np.ndarray) -> tuple[float, float]:
+        """With its degrees of freedom."""
+        return self._sandwich(*self._linearised(self.solution, target), self.residuals)
 
     def p_value(self, target: np.ndarray) -> float:
-        """The score test. Unlike a test on the estimate, it keeps its power where one group always wins."""
+        """The score test. Unlike a test on the estimate, it keeps its power where one group always wins.
+
+        The fit's residuals understate the variance when a few texts win all of a group's verdicts, so the
+        difference must also hold against the residuals of equal groups.
+        """
         free = np.linalg.svd(target[None])[2][1:].T
         null = free @ _firth(self.span.basis @ free, self.won, np.zeros(free.shape[1]))
-        variance, freedom, gradient = self.variance(null, target)
-        score = gradient @ self.span.basis.T @ (self.won - special.expit(self.span.basis @ null))
-        pooled = self.net_wins.var() * self.coefficients(gradient)[self.groups].var() * len(self.groups)
-        variance = moderated(np.array(variance), np.array(freedom), pooled, self.net_wins)
-        return float(two_sided(score / np.sqrt(variance), np.array(freedom)))
+        excess = self.won - special.expit(self.span.basis @ null)
+        sd, whitened, gradient = self._linearised(null, target)
+        score = gradient @ self.span.basis.T @ excess
+        variance, freedom = self._sandwich(sd, whitened, gradient, self.residuals)
+        # The score is a weighted sum of the texts' net wins, with one weight for each group.
+        net_wins = np.bincount(self.ends, np.r_[excess, -excess], len(self.groups))
+        weights = self.coefficients(gradient)[self.groups, None]
+        if_equal = max(pooled(self.clusters, weights - weights.mean(), net_wins)[0], 1e-12)
+        if self.pairs is not None:
+            if_equal = max(if_equal, self._sandwich(sd, whitened, gradient, excess)[0])
+        return float(two_sided(score / np.sqrt([variance, if_equal]), np.array([freedom, np.inf])).max())
+
+    def _linearised(self, at: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each verdict's standard deviation, the weighted fit's basis, and information^-1 @ target."""
+        chance = special.expit(self.span.basis @ at)
+        sd = np.sqrt(np.maximum(chance * (1 - chance), 1e-9))
+        whitened, root = np.linalg.qr(self.span.basis * sd[:, None])
+        return sd, whitened, np.linalg.solve(root.T @ root, target)
+
+    def _sandwich(
+        self, sd: np.ndarray, whitened: np.ndarray, gradient: np.ndarray, residuals: np.ndarray
+    ) -> tuple[float, float]:
+        """The variance is never taken to be below that of independent verdicts."""
+        weights = self.span.basis @ gradient
+        (robust,), (freedom,) = clustered(self.members, whitened, (weights * sd)[:, None], residuals / sd)
+        if self.pairs is not None:
+            robust -= np.sum((self.pairs @ (weights * residuals)[self.across]) ** 2)
+        return max(robust, np.sum((weights * sd) ** 2)), freedom
 
 
 def _firth(basis: np.ndarray, won: np.ndarray, solution: np.ndarray) -> np.ndarray:
@@ -127,19 +142,10 @@ def _firth(basis: np.ndarray, won: np.ndarray, solution: np.ndarray) -> np.ndarr
     return solution
 
 
-def _interval(
-    value: np.ndarray, variance: np.ndarray, freedom: np.ndarray, p_value: np.ndarray, error: float
+def _fieller(
+    value: np.ndarray, variance: np.ndarray, t: np.ndarray, error: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Fieller's interval for a value times a factor of 1 with relative `error`.
-
-    It holds zero exactly when the score test does not reject, which matters only where verdicts are few.
-    """
-    t = critical(freedom)
+    """Fieller's interval for a value divided by a factor of 1 with relative `error`."""
     doubt = np.minimum((t * error) ** 2, 0.5)
     reach = np.sqrt(value**2 * doubt + (1 - doubt) * t**2 * variance)
-    lower, upper = (value - reach) / (1 - doubt), (value + reach) / (1 - doubt)
-    tested = np.abs(value) * (t / np.maximum(-special.stdtrit(freedom, p_value / 2), 1e-9) - 1)
-    near = np.where(value > 0, lower, -upper)
-    near = np.where(p_value < 0.05, np.maximum(near, 0), near)
-    near = np.where((p_value >= 0.05) & (near > 0), -np.minimum(tested, np.abs(value)), near)
-    return np.where(value > 0, near, lower), np.where(value > 0, upper, -near)
+    return (value - reach) / (1 - doubt), (value + reach) / (1 - doubt)

@@ -43,7 +43,7 @@ def compare_groups(
         )
     layout = lay_out(table, by, pair=shared["pair"], cluster=shared["cluster"], adjust=adjust)
     ends = np.array([layout.ids.get_indexer(judged.comparisons[end]) for end in ("first", "second")])
-    position = (fit.options.winner or "").strip() != "0"
+    position = judged.has_order
     measures = [
         measure
         for feature in judged.features
@@ -77,7 +77,7 @@ def _measure(
         people = by_text(labels.grades, feature).reindex(layout.ids).to_numpy()
         judge = judged.per_text(feature, layout.ids)
         found = corrected_means(layout, people, (judge.fillna(0) if judge.isna().all() else judge).to_numpy())
-        if _tells(layout, found):
+        if np.isfinite(people).sum() >= LEAST_LABELS and _tells(layout, found):
             return [(feature, LABELS, found)]
     rated = []
     if judged.is_rated(feature, layout.ids):
@@ -87,8 +87,7 @@ def _measure(
         return [(feature, RATINGS, rated[0])]
     known = (ends >= 0).all(axis=0)
     verdicts = judged.verdicts(feature)[known]
-    winner_first = not (judged.verdicts(OVERALL) == -1).any() and (judged.verdicts(OVERALL) == 1).any()
-    found = compared_means(layout, ends[:, known], verdicts, position and not winner_first)
+    found = compared_means(layout, ends[:, known], verdicts, position)
     if not _tells(layout, found):
         return [(feature, RATINGS, holistic) for holistic in rated]
     return [(feature, COMPARISONS, found), *((OVERALL_RATING, RATINGS, holistic) for holistic in rated)]
@@ -118,15 +117,16 @@ def _notes(
 ) -> Iterator[str]:
     basis = contrasts.groupby("feature", sort=False)["basis"].first()
     if labels is None:
-        yield "These are the judge's measurements. To correct them for its biases, collect labels with `validate`."
+        yield "These are the judge's measurements. To correct its biases, collect labels with `validate`."
     else:
         if corrected := list(basis.index[basis == LABELS]):
             rest = " The other measures are the judge's alone." if len(corrected) < len(basis) else ""
-            yield f"People's labels on {labels.grades['id'].nunique():,} texts correct {listed(corrected)}.{rest}"
+            texts = labels.grades["id"].nunique()
+            yield f"People's labels on {texts:,} texts correct {listed(corrected)}.{rest}"
         if unused := [name for name in labels.features if name not in corrected]:
             yield (
-                f"The labels of {listed(unused)} are too few to use: that takes {LEAST_LABELS} texts, and two "
-                "in each group."
+                f"The labels of {listed(unused)} are too few to use: that takes {LEAST_LABELS} texts, and "
+                "two in each group."
             )
         yield from labels.notes
     if fixed_order and (basis == COMPARISONS).any():
@@ -134,9 +134,12 @@ def _notes(
             f"The order of each pair follows from {layout.by}, so the differences in log odds include any "
             "preference of the judge for the first or the second place."
         )
+    opponents = np.unique(np.sort(judged.comparisons[["first", "second"]].to_numpy(str)), axis=0)
+    if (basis == COMPARISONS).any() and pd.Index(opponents.ravel()).is_unique:
+        yield "Each text met one other, so the log odds are those of a win. Scores may differ by more."
     if layout.left_out:
-        yield f"{layout.left_out:,} texts are left out, because they have no value in a column that is needed."
+        yield f"{layout.left_out:,} texts are left out, because a needed column is empty for them."
     if empty := contrasts["difference"].isna().sum():
-        yield f"{empty:,} contrasts are empty: a group has too few texts, or no verdict links it to the other."
+        yield f"{empty:,} contrasts are empty: a group has too few texts, or no verdict links the two."
     if silent := [name for name in judged.fit.scores if name not in basis]:
         yield f"Nothing compares the groups on {listed(silent)}."

@@ -36,6 +36,13 @@ class Judged:
         table = self.fit.verdicts
         return table[table["round"] == "random"] if "round" in table else table
 
+    @cached_property
+    def has_order(self) -> bool:
+        """Whether `first` is the place where the judge saw a text, and not where the winner is listed."""
+        choices = self.verdicts(OVERALL)
+        winner_first = (choices == 1).any() and not (choices == -1).any()
+        return (self.fit.options.winner or "").strip() != "0" and not winner_first
+
     def ratings(self, feature: str) -> pd.Series:
         """By id, the mean rating of each rated text."""
         table = self.fit.ratings

@@ -64,10 +64,26 @@ def clustered(
     return variance, np.maximum(size.sum(axis=0) ** 2 / np.sum(size**2 / left, axis=0), 1)
 
 
+def within(members: sparse.csr_array, values: np.ndarray) -> np.ndarray:
+    """Each row less the mean of its unit."""
+    return values - members.T @ (members @ values / members.sum(axis=1)[:, None])
+
+
+def pooled(members: sparse.csr_array, weights: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+    """The variance of a'y if all groups are equally spread, as they are when their names are shuffled.
+
+    Tests use the larger of this and the clustered variance. Alone, that one is too small just when a group
+    happens to hold only texts from one end of a bounded scale, which is also when it seems to differ.
+    """
+    inside = np.sum(within(members, residuals[:, None]) ** 2) / max(len(residuals) - members.shape[0], 1)
+    between = max(residuals.var(ddof=1) - inside, 0)
+    return inside * np.sum(weights**2, axis=0) + between * np.sum((members @ weights) ** 2, axis=0)
+
+
 def moderated(
     variance: np.ndarray, freedom: np.ndarray, pooled: np.ndarray, residuals: np.ndarray
 ) -> np.ndarray:
-    """Raise a variance that is below the `pooled` one, which takes all groups to be equally spread.
+    """For an interval: move a variance that is below the `pooled` one some way toward it.
 
     A small group often holds no text with a rare feature, and then looks free of noise. The pooled variance
     counts for kurtosis - 1 texts: 2 for normal residuals, and about 1 / rate for a rare feature.
@@ -79,6 +95,18 @@ def moderated(
 def critical(freedom: np.ndarray) -> np.ndarray:
     """Half the width of a 95% interval, in standard errors."""
     return special.stdtrit(freedom, 0.975)
+
+
+def agreeing(found: Estimates, freedom: np.ndarray) -> Estimates:
+    """Make each interval hold zero exactly when its test does not reject, by moving the end nearer zero."""
+    value, lower, upper, p_value, items = found
+    t = np.maximum(-special.stdtrit(freedom, p_value / 2), 1e-9)
+    tested = np.abs(value) * np.maximum(1 - critical(freedom) / t, -1)
+    near = np.where(value > 0, lower, -upper)
+    near = np.where((p_value < 0.05) & (near < 0), 0, np.where((p_value >= 0.05) & (near > 0), tested, near))
+    return Estimates(
+        value, np.where(value > 0, near, lower), np.where(value > 0, upper, -near), p_value, items
+    )
 
 
 def two_sided(t: np.ndarray, freedom: np.ndarray) -> np.ndarray:

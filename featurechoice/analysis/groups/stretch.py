@@ -43,7 +43,7 @@ def stretch(ends: np.ndarray, verdicts: np.ndarray, gaps: np.ndarray, position: 
         fits.append(_log_likelihood(counts, matched, spread, levels))
     spreads = np.linspace(0, _SPREADS[-1], 121)
     log_factor, fit = CubicSpline(_SPREADS, np.c_[factors, fits])(spreads).T
-    weights = special.softmax(fit / 2 - np.log1p(spreads))  # every verdict counts for both its texts
+    weights = special.softmax(fit - 2 * np.log1p(spreads))
     mean = weights @ log_factor
     return float(np.exp(mean)), float(np.sqrt(weights @ (log_factor - mean) ** 2))
 

@@ -9,6 +9,7 @@ import featurechoice as fc
 from featurechoice.cli.app import RunFolder, app
 from featurechoice.cli.flags import panel, takes
 from featurechoice.cli.printing import say
+from featurechoice.runs import files
 
 _LABELS = panel("Labels", labels=(list[Path], "FILE", "People's grades: a filled sheet. Repeatable."))
 _DESIGN = panel(
@@ -23,7 +24,7 @@ _SHEET = panel(
     feature=(list[str], "FEATURE", "Grade only this feature, or overall. Repeatable."),
     show=(list[str], "COLUMN", "Show this column with each text. Repeatable."),
     seed=(int, "N", "Seeds the draw (0)."),
-    out=(Path, "FILE", "An xlsx or CSV file, if not validation_sheet.xlsx in the run."),
+    out=(Path, "FILE", "An xlsx or CSV file, if not sheet.xlsx in the run."),
 )
 _BIAS = panel("Labels", by=(list[str], "COLUMN", "Look for bias toward this column's groups. Repeatable."))
 
@@ -39,8 +40,8 @@ def groups(
 ) -> None:
     """Say how groups of texts differ, on every feature and overall."""
     say(f"{fc.groups(run, by, **options)!r}\n")
-    say(f"Tables: {run / 'groups.csv'}, {run / 'contrasts.csv'}")
-    say(f"Figure: {run / 'plots' / 'groups.pdf'}\nReport: {run / 'report.html'}")
+    say(f"Tables: {run / files.GROUPS}, {run / files.CONTRASTS}")
+    say(f"Figure: {run / files.GROUPS_PDF}\nReport: {run / files.REPORT}")
 
 
 @app.command()
@@ -52,6 +53,5 @@ def validate(run: RunFolder, **options: Any) -> None:
         say(f"Sheet: {result}\nGive each person a copy, and pass the filled copies to `validate --labels`")
         say("to check the judge, or to `groups --labels` to correct its differences between groups.")
     else:
-        say(
-            f"{result!r}\n\nTables: {run / 'validation.csv'}, {run / 'biases.csv'}\nReport: {run / 'report.html'}"
-        )
+        say(f"{result!r}\n\nTables: {run / files.VALIDATION}, {run / files.BIASES}")
+        say(f"Report: {run / files.REPORT}")
