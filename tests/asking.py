@@ -72,6 +72,21 @@ def finish(door, server, asked, **options):
     raise AssertionError("the door never stopped pausing")
 
 
+def completion(content, usage=None, **details):
+    """A chat completion, as OpenAI documents it."""
+    content = json.dumps(content) if isinstance(content, dict) else content
+    choice = {"index": 0, "message": {"role": "assistant", "content": content}, "finish_reason": "stop"}
+    usage = usage or {"prompt_tokens": 50, "completion_tokens": 5, "total_tokens": 55}
+    body = {"id": "chatcmpl-1", "object": "chat.completion", "created": 1, "model": "m", "choices": [choice]}
+    return 200, body | {"usage": usage} | details
+
+
+def doubling(seen):
+    """A server with chat completions and no other route."""
+    if seen.path.endswith("/chat/completions"):
+        return completion(double(seen.body["messages"]))
+
+
 def holds(folder, text):
     """The files under the folder in which the text occurs."""
     return [path.name for path in folder.rglob("*") if path.is_file() and text.encode() in path.read_bytes()]

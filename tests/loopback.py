@@ -67,17 +67,13 @@ def random_faults(rate, kinds=RETRIED, seed=0):
     return faults
 
 
-class Loopback:
-    def __init__(self, answer, *, faults=None, latency=0.0, retry_after=0.01, stall=30.0):
-        self.answer, self.faults = answer, faults or (lambda call: None)
-        self.latency, self.retry_after, self.stall = latency, retry_after, stall
-        self.calls, self.files, self.batches = [], {}, {}
-        self.drop_batch_confirmations = 0
-        self.in_flight = self.most_in_flight = 0
-        self._attempts, self._lock, self._closing = {}, threading.Lock(), threading.Event()
-        self._server = _Server(("127.0.0.1", 0), _Handler)
+class _Serving:
+    def __init__(self, handler):
+        self._closing = threading.Event()
+        self._server = _Server(("127.0.0.1", 0), handler)
         self._server.loopback = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+        self.root = f"http://127.0.0.1:{self._server.server_port}"
+        self.url = f"{self.root}/v1"
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
@@ -87,6 +83,38 @@ class Loopback:
         self._closing.set()
         self._server.shutdown()
         self._server.server_close()
+
+
+@dataclass
+class Seen:
+    method: str
+    path: str
+    head: str
+    """The query and the headers, wherever a key may be."""
+    body: object
+
+
+class Replay(_Serving):
+    """Any provider's protocol: `reply(seen)` gives a status, a body and any headers, or None for 404."""
+
+    def __init__(self, reply):
+        super().__init__(_ReplayHandler)
+        self.reply, self.seen = reply, []
+
+    @property
+    def posts(self):
+        return [seen for seen in self.seen if seen.method == "POST"]
+
+
+class Loopback(_Serving):
+    def __init__(self, answer, *, faults=None, latency=0.0, retry_after=0.01, stall=30.0):
+        self.answer, self.faults = answer, faults or (lambda call: None)
+        self.latency, self.retry_after, self.stall = latency, retry_after, stall
+        self.calls, self.files, self.batches = [], {}, {}
+        self.drop_batch_confirmations = 0
+        self.in_flight = self.most_in_flight = 0
+        self._attempts, self._lock = {}, threading.Lock()
+        super().__init__(_Handler)
 
     def billed(self, price):
         """USD that a provider would charge, at a price per million tokens in and out."""
@@ -177,7 +205,7 @@ class _Server(ThreadingHTTPServer):
     request_queue_size = 1024
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _JsonHandler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
@@ -188,6 +216,31 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(ConnectionError):  # Clients get killed here.
             super().handle()
 
+    def _send(self, status, body, headers=None):
+        data = (body if isinstance(body, str) else json.dumps(body)).encode()
+        self.send_response(status)
+        for name, value in {
+            "Content-Type": "application/json",
+            "Content-Length": len(data),
+            **(headers or {}),
+        }.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(data)
+
+
+class _ReplayHandler(_JsonHandler):
+    def do_GET(self):
+        data = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
+        body = json.loads(data) if data.startswith("{") else data
+        seen = Seen(self.command, self.path.split("?")[0], f"{self.path}\n{self.headers}", body)
+        self.server.loopback.seen.append(seen)
+        self._send(*self.server.loopback.reply(seen) or (404, {"detail": "Not Found"}))
+
+    do_POST = do_GET
+
+
+class _Handler(_JsonHandler):
     def do_POST(self):
         server = self.server.loopback
         length = int(self.headers["Content-Length"])
@@ -242,15 +295,3 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
         else:
             self._send(status, reply, {"Retry-After": server.retry_after} if call.fault == "429" else {})
-
-    def _send(self, status, body, headers=None):
-        data = (body if isinstance(body, str) else json.dumps(body)).encode()
-        self.send_response(status)
-        for name, value in {
-            "Content-Type": "application/json",
-            "Content-Length": len(data),
-            **(headers or {}),
-        }.items():
-            self.send_header(name, str(value))
-        self.end_headers()
-        self.wfile.write(data)

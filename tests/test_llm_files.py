@@ -75,13 +75,38 @@ def test_files_saved_on_windows(tmp_path, asker):
     assert values(asker.ask("double", requests(2))) == doubles(2)
 
 
-def test_litellm_is_not_imported(tmp_path):
+def test_stages_asked_in_turn_share_the_file_and_their_answers_are_no_strays(tmp_path):
+    def turn():
+        asker, pauses = Door(tmp_path, Settings(via="files")), []
+        for stage, asked in ("a", [request(0), request(1)]), ("b", [request(2)]), ("c", []):
+            try:
+                asker.ask(stage, asked)
+            except Paused as pause:
+                pauses.append(str(pause))
+        assert not any("matches no request" in pause for pause in pauses)
+        return [json.loads(line)["custom_id"] for line in (tmp_path / "requests.jsonl").open()]
+
+    assert turn() == [request(n).key({}) for n in range(3)]
+    (tmp_path / "responses.jsonl").write_text(line(0, {"value": 0}) + line(2, {"value": 4}))
+    assert turn() == [request(1).key({})]
+
+
+def test_the_users_own_requests_file_is_not_overwritten(tmp_path, asker):
+    (tmp_path / "requests.jsonl").write_text("mine")
+    with pytest.raises(InputError, match=r"requests\.jsonl"):
+        asker.ask("double", requests(1))
+    assert (tmp_path / "requests.jsonl").read_text() == "mine"
+
+
+def test_neither_litellm_nor_jax_is_imported(tmp_path):
     script = f"""
 import sys, contextlib, asking
 door = asking.Door({str(tmp_path)!r}, asking.Settings(via="files"))
 door.estimate("double", asking.requests(2))
 with contextlib.suppress(asking.Paused):
     door.ask("double", asking.requests(2))
-sys.exit("litellm" in sys.modules)"""
+priced = asking.Door({str(tmp_path)!r}, asking.Settings(budget=1))
+assert priced.estimate("double", [asking.request(1, "openai/gpt-5.4-mini")]).cost > 0
+sys.exit("litellm" in sys.modules or "jax" in sys.modules)"""
     assert subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parent).returncode == 0
     assert (tmp_path / "requests.jsonl").exists()

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pydantic import BaseModel
 
 from featurechoice.errors import InputError
-from featurechoice.llm import Door, Request, Settings, parse_prices
+from featurechoice.llm import CallOptions, Door, Request, Settings, parse_prices
 from featurechoice.llm.wire import read_response_line, request_line
 
 
@@ -28,14 +28,6 @@ def test_the_key_recipe_never_changes():
 def test_swapped_texts_are_another_request():
     keys = {Request([{"role": "user", "content": text}], Double, "m").key({}) for text in ("A\nB", "B\nA")}
     assert len(keys) == 2
-
-
-@pytest.mark.parametrize(
-    "content",
-    ['{"value": 3}', '```json\n{"value": 3}\n```', '<think>{"value": 9}?</think> So: {"value": 3}. Done.'],
-)
-def test_json_is_found_in_its_wrapping(content):
-    assert request(1).read(content).value == 3
 
 
 @pytest.mark.parametrize("content", ["", "No.", "{}", '{"error": "busy"}', '{"notes": [{"title": "a"}', "[]"])
@@ -77,6 +69,7 @@ def test_any_text_survives_the_files(text):
         ({"concurrency": 0}, "--concurrency"),
         ({"price": (1, -2)}, "price"),
         ({"price": 3}, "price"),
+        ({"api_base": "localhost:8000"}, "--api-base"),
     ],
 )
 def test_bad_settings_are_named(wrong, flag):
@@ -95,6 +88,19 @@ def test_settings_show_no_secret():
     text = repr(shown) + json.dumps(shown.to_json())
     assert "127.0.0.1/v1" in text
     assert not any(secret in text for secret in (KEY, "hunter2", "abc123"))
+
+
+def test_the_typed_keywords_are_the_settings():
+    assert CallOptions.__annotations__ == Settings.__annotations__
+
+
+def test_another_programs_database_is_refused_untouched(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "calls.sqlite")) as db:
+        db.execute("CREATE TABLE calls (phone TEXT)")
+    before = (tmp_path / "calls.sqlite").read_bytes()
+    with pytest.raises(InputError, match="another program's database"):
+        Door(tmp_path, Settings(via="files")).ask("double", [request(1)])
+    assert (tmp_path / "calls.sqlite").read_bytes() == before
 
 
 def test_a_damaged_or_newer_store_is_named_and_left_alone(tmp_path):

@@ -59,12 +59,12 @@ class BatchApi:
         self._query = {"api-version": os.environ.get("AZURE_API_VERSION") or _AZURE_VERSION}
 
     def upload(self, lines: bytes) -> dict[str, Any]:
-        form = {"files": {"file": ("requests.jsonl", lines)}, "data": {"purpose": "batch"}}
+        form: dict[str, Any] = {"files": {"file": ("requests.jsonl", lines)}, "data": {"purpose": "batch"}}
         return self._retrying(lambda: self._send("POST", "files", **form).json())
 
     def is_ready(self, file_id: str) -> bool:
         """Azure checks an uploaded file first, and refuses a batch of one that is still pending."""
-        file = self._retrying(lambda: self._send("GET", f"files/{file_id}").json(), absent={})
+        file: dict[str, Any] = self._retrying(lambda: self._send("GET", f"files/{file_id}").json(), absent={})
         return not is_pending(file)
 
     def start(self, file_id: str) -> str:

@@ -69,10 +69,7 @@ class Tariff:
                     "or lift the folder's cap with --budget inf."
                 )
             return listed
-        rates = Rates.given(price, listed)
-        if listed is not None and (short := listed_rates(model, 0, service)) is not None:
-            tier = (price[0] * listed.prompt / short.prompt, price[1] * listed.answer / short.answer)
-            rates = Rates.given(tier, listed)
+        rates = Rates.given(price, listed, listed and listed_rates(model, 0, service))
         # The folder may be someone else's, so what it says can never make a listed model cheaper.
         return rates if given or listed is None else rates.dearer(listed)
 
@@ -93,7 +90,7 @@ class Tariff:
 
     def _most(self, model: str, prompt: int, answer: int) -> float | None:
         rates = self.rates(model, prompt)
-        return rates and rates.worst().cost(Tokens(prompt, answer))
+        return rates.worst().cost(Tokens(prompt, answer)) if rates else None
 
     def max_tokens(self, hold: Charge) -> int | None:
         """The limit to send with a call. Only a budget or the user calls for one."""
@@ -105,7 +102,7 @@ class Tariff:
         if not tokens.input:
             return hold
         rates = self.rates(model, tokens.input, reply.service)
-        cost = rates and rates.cost(tokens)
+        cost = rates.cost(tokens) if rates else None
         if reply.cost and self._settings.price_of(model) is None:
             cost = reply.cost
         return Charge(tokens.input, tokens.output, cost)
@@ -143,4 +140,4 @@ class Tariff:
         rates = self.rates(model, prompt)
         writes = prompt >= _SHORTEST_CACHED and listing(model).get("litellm_provider") in ("openai", "azure")
         tokens = Tokens(tokens_in, tokens_out, cache_write=tokens_in if writes else 0)
-        return rates and rates.cost(tokens) + (calls - 1) * rates.call
+        return rates.cost(tokens) + (calls - 1) * rates.call if rates else None

@@ -16,6 +16,7 @@ from featurechoice.llm.request_state import RequestState
 from featurechoice.llm.settings import Settings
 from featurechoice.llm.store import Store, Usage, open_store
 from featurechoice.llm.wire import text_bytes
+from featurechoice.runs.folder import Folder
 
 
 class Door:
@@ -34,9 +35,9 @@ class Door:
         """The settings as given, but with the folder's own budget where they have none."""
         self.failures: dict[str, dict[str, str]] = {}
         """By stage: the label of each request that `ask` left without an answer, and the reason."""
+        self._outbox = files.Outbox(Folder(folder), self.settings)
         self._read_cap()
         self._directory = Directory(self.settings)
-        self._outbox = files.Outbox(self.folder, self.settings)
         self._culprits: dict[str, list[str]] = {}
 
     def _read_cap(self) -> None:

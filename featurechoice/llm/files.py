@@ -7,7 +7,7 @@ from dataclasses import replace
 from importlib import resources
 from pathlib import Path
 
-from featurechoice.data.folder import reading, replacing, write_text
+from featurechoice.data.folder import reading
 from featurechoice.errors import Paused
 from featurechoice.llm.budget import Charge
 from featurechoice.llm.endpoints import limit_field
@@ -17,16 +17,14 @@ from featurechoice.llm.redact import echo_filter
 from featurechoice.llm.request_state import RequestState
 from featurechoice.llm.settings import Settings
 from featurechoice.llm.wire import Reply, read_response_line, request_line
-
-REQUESTS = "requests.jsonl"
-RESPONSES = "responses*.jsonl"
-INSTRUCTIONS = "ANSWERING.md"
+from featurechoice.runs.files import ANSWERING, REQUESTS, RESPONSES
+from featurechoice.runs.folder import Folder
 
 
 class Outbox:
     """The open requests of every stage that one door has asked about, which share requests.jsonl."""
 
-    def __init__(self, folder: Path, settings: Settings) -> None:
+    def __init__(self, folder: Folder, settings: Settings) -> None:
         self.folder, self._settings = folder, settings
         self._open: dict[str, RequestState] = {}
 
@@ -38,12 +36,14 @@ class Outbox:
         waiting = job.waiting()
         self._open |= {state.key: state for state in waiting}
         job.store.issue(state.key for state in waiting)
-        if waiting or (not unchanged and (self.folder / REQUESTS).exists()):
-            with replacing(self.folder / REQUESTS) as scratch, scratch.open("wb") as file:
-                file.writelines(line.encode() for line in self._lines())
-        if waiting:
-            text = resources.files(__package__).joinpath(INSTRUCTIONS).read_text("utf-8")
-            write_text(text, self.folder / INSTRUCTIONS)
+        if not waiting and (unchanged or not self.folder.has(REQUESTS)):
+            return
+        with self.folder.writing() as staging, (staging / REQUESTS).open("wb") as file:
+            file.writelines(line.encode() for line in self._lines())
+            if waiting:
+                (staging / ANSWERING).write_bytes(
+                    (resources.files(__package__) / ANSWERING.name).read_bytes()
+                )
 
     def _lines(self) -> Iterator[str]:
         limit = self._settings.max_tokens
@@ -54,7 +54,7 @@ class Outbox:
 
 def exchange(job: Job, outbox: Outbox) -> None:
     """Take in new answers, then pause if any request is still open."""
-    folder = outbox.folder
+    folder = outbox.folder.path
     unanswered = {state.key: state for state in job.states if state.answer is None}
     replies: dict[str, dict[str, Reply]] = defaultdict(dict)
     others: dict[str, None] = {}
@@ -79,7 +79,7 @@ def exchange(job: Job, outbox: Outbox) -> None:
     if unreadable:
         message += f" Response lines that could not be read: {len(unreadable)} (first, {unreadable[0]})."
     raise Paused(
-        f"{message} Put the answers in {folder / 'responses.jsonl'}, as {INSTRUCTIONS} there explains, "
+        f"{message} Put the answers in {folder / RESPONSES.named('')}, as {ANSWERING} there explains, "
         "and run the same command again."
     )
 
@@ -105,7 +105,7 @@ def _take(job: Job, state: RequestState, replies: dict[str, Reply]) -> None:
 def _responses(folder: Path, unreadable: list[str]) -> Iterator[tuple[str, str, Reply]]:
     """Each line's key, receipt and reply. Adds the places of unreadable ones, such as one half written."""
     hide = echo_filter(None)
-    for path in sorted(folder.glob(RESPONSES)):
+    for path in sorted(folder.glob(RESPONSES.name)):
         with reading(path), path.open(encoding="utf-8-sig") as file:
             for number, line in enumerate((line.removesuffix("\n") for line in file), 1):
                 if not line.strip():

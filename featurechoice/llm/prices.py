@@ -36,18 +36,16 @@ class Rates:
     call: float = 0.0
 
     @classmethod
-    def given(cls, price: tuple[float, float], listed: "Rates | None" = None) -> Self:
-        """A user's price per million tokens. Other kinds of token keep their listed proportions."""
-        like = listed or cls(1, 1, _USUAL_WRITE_PREMIUM, 1, 1)
-        into, out = price[0] / 1e6 / like.prompt, price[1] / 1e6 / like.answer
-        return cls(
-            price[0] / 1e6,
-            into * like.cache_read,
-            into * like.cache_write,
-            price[1] / 1e6,
-            out * like.reasoning,
-            like.call,
-        )
+    def given(cls, price: tuple[float, float], listed: "Rates | None", usual: "Rates | None") -> Self:
+        """A user's price per million tokens, which stands for the `usual` rates, those of a short prompt.
+
+        Other kinds of token, and the `listed` tier of this prompt, keep their proportions to them.
+        """
+        if listed is None or usual is None:
+            listed = usual = cls(1, 1, _USUAL_WRITE_PREMIUM, 1, 1)
+        into, out = price[0] / 1e6 / usual.prompt, price[1] / 1e6 / usual.answer
+        prompts = (into * listed.prompt, into * listed.cache_read, into * listed.cache_write)
+        return cls(*prompts, out * listed.answer, out * listed.reasoning, listed.call if any(price) else 0.0)
 
     def dearer(self, other: "Rates") -> Self:
         return type(self)(*map(max, astuple(self), astuple(other)))
@@ -109,8 +107,8 @@ def listed_rates(model: str, prompt_tokens: int = 0, service: str = "") -> Rates
     if not rates["prompt"] or not rates["answer"]:
         return None
     rates["cache_read"] = rates["cache_read"] or entry.get("input_cost_per_token_cache_hit", 0.0)
-    for kind, usual in ("cache_read", "prompt"), ("cache_write", "prompt"):
-        rates[kind] = rates[kind] or rates[usual]
+    for kind in ("cache_read", "cache_write"):
+        rates[kind] = rates[kind] or rates["prompt"]
     # The list gives reasoning one price, so where it is an answer's it follows the answer's tiers.
     if rates["reasoning"] in (0.0, entry.get(_FIELDS["answer"])):
         rates["reasoning"] = rates["answer"]

@@ -1,14 +1,15 @@
 """Hosted providers through litellm, which is slow to import and so loaded on first use."""
 
+import json
 import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from featurechoice.errors import InputError
 from featurechoice.llm import server
-from featurechoice.llm.faults import translated
+from featurechoice.llm.faults import CallError, translated
 from featurechoice.llm.prices import listing
 from featurechoice.llm.request_state import RequestState
 from featurechoice.llm.settings import Settings
@@ -125,8 +126,23 @@ def complete(
     # Retries are ours: litellm's own would repeat calls that the budget never saw.
     fixed = {"custom_llm_provider": name, "timeout": settings.timeout, "max_retries": 0, "num_retries": 0}
     fixed |= {"model": f"{name}/{body['model']}"}
-    with loaded() as litellm, translated(settings, address):
-        response = litellm.completion(**{**body, **fixed}, **{k: v for k, v in given.items() if v})
+    heard: list[Any] = []
+
+    def listen(call: Mapping[str, Any]) -> None:
+        heard.append(call.get("original_response"))
+
+    try:
+        with loaded() as litellm, translated(settings, address):
+            options = {**body, **fixed, **{option: value for option, value in given.items() if value}}
+            response = litellm.completion(**options, logger_fn=listen)
+    except CallError:
+        # litellm gives up on some completions that are paid for, such as those in typed parts.
+        for original in heard:
+            with suppress(ValueError, TypeError, AttributeError, LookupError):
+                completion = json.loads(original) if isinstance(original, str) else original
+                if completion["choices"]:
+                    return read_completion(completion)
+        raise
     return read_completion(response.model_dump(warnings=False))
 
 

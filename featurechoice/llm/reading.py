@@ -14,6 +14,7 @@ import json_repair
 
 from featurechoice.llm.wire import CUT_OFF
 
+_MOST_UNFINISHED = 8  # Each is scanned to the end of the text, and a model in a loop writes thousands.
 _THINKING = r"(?:think|thinking|thought|reasoning)"
 _STILL_THINKING = re.compile(rf"\s*[<\[]{_THINKING}[>\]]", re.IGNORECASE)
 _THOUGHTS_END = rf"(?P<thought>(?i:[<\[]/{_THINKING}[>\]])|<\|channel\|>final|assistantfinal)"
@@ -22,8 +23,9 @@ _NEXT = re.compile(rf"{_THOUGHTS_END}|{_OBJECT}")
 _NEXT_AT_MARGIN = re.compile(rf"{_THOUGHTS_END}|(?<=\n){_OBJECT}")
 _LINE_START = re.compile(r"(?:\A|\n|```\w*)[ \t]*\Z")
 # A string ends at a quotation mark that JSON's punctuation follows, since models leave others unescaped.
+_AFTER_STRING = r"""\s*+(?:[:}\]]|//|,?\s*+["'][^"'\n]*+["']\s*:|,\s*+(?:["'{}\[\]\d]|//|\w+\s*:))"""
 _BRACKET_OR_STRING = re.compile(
-    r"""[\[\]{}]|(?<!\w)(["'])(?:\\.|[^\\])*?(?:\1(?=\s*(?:[,:}\]]|//))|\\?\Z)""", re.DOTALL
+    rf"""[\[\]{{}}]|(?<!\w)(["'])(?:\\.|[^\\])*?(?:\1(?={_AFTER_STRING})|\\?\Z)""", re.DOTALL
 )
 
 
@@ -35,14 +37,14 @@ def find_answer(text: str, fields: Collection[str]) -> Any:
     if not text.strip():
         raise ValueError("the answer was empty")
     objects = _objects(text)
-    if objects and objects[-1][1] is None:
-        raise ValueError(CUT_OFF)
     if not objects:
         raise ValueError(f"the answer held no JSON object: {text.strip()[:80]!r}")
     best_first = [value for _, value in reversed(sorted(objects, key=lambda found: found[0]))]
     for value in [*best_first, *(inner for outer in best_first for inner in _wrapped(outer))]:
         if isinstance(value, dict) and not value.keys().isdisjoint(fields):
             return value
+    if None in best_first:
+        raise ValueError(CUT_OFF)
     return best_first[0]
 
 
@@ -57,15 +59,17 @@ def _objects(text: str) -> list[tuple[bool, Any]]:
     objects: list[tuple[bool, Any]] = []
     thinking = bool(_STILL_THINKING.match(text))
     found = _NEXT.search(text)
-    while found:
+    unfinished = 0
+    while found and unfinished < _MOST_UNFINISHED:
         start, pattern, end = found.start(), _NEXT, found.end()
         if found["thought"]:
             objects, thinking = [], False
         else:
             value, end = _object_at(text, start)
-            objects.append((bool(_LINE_START.search(text, max(start - 40, 0), start)), value))
             if value is None:
-                pattern = _NEXT_AT_MARGIN  # What is nested in an unfinished object is no answer.
+                # Whatever came before it was a draft, and what is nested in it is no answer.
+                objects, pattern, unfinished = [], _NEXT_AT_MARGIN, unfinished + 1
+            objects.append((bool(_LINE_START.search(text, max(start - 40, 0), start)), value))
         found = pattern.search(text, end)
     return [(True, None)] if thinking else objects
 
@@ -77,8 +81,18 @@ def _object_at(text: str, start: int) -> tuple[Any, int]:
     for token in _BRACKET_OR_STRING.finditer(text, start):
         depth += (token[0] in ("[", "{")) - (token[0] in ("]", "}"))
         if depth == 0:
-            return json_repair.loads(text[start : token.end()]), token.end()
+            escaped = _BRACKET_OR_STRING.sub(_escape_inner_quotes, text[start : token.end()])
+            return json_repair.loads(escaped), token.end()
     return None, start + 1
+
+
+def _escape_inner_quotes(token: re.Match[str]) -> str:
+    """After a lone one, as in 5" nail, the library would take the entries that follow for the same string."""
+    return (
+        '"' + re.sub(r'(\\.)|"', lambda m: m[1] or '\\"', token[0][1:-1]) + '"'
+        if token[1] == '"'
+        else token[0]
+    )
 
 
 def _wrapped(value: Any) -> Iterator[Any]:

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from featurechoice.errors import InputError
+from featurechoice.runs.files import CALLS
 
-FILE = "calls.sqlite"
 _VERSION = 1
 _TABLES = f"""
 BEGIN;
@@ -145,7 +145,7 @@ class Store:
 @contextmanager
 def open_store(folder: Path, *, create: bool) -> Iterator[Store]:
     """Without `create`, a missing store reads as an empty one and nothing is left on disk."""
-    path = folder / FILE
+    path = folder / CALLS
     if create:
         folder.mkdir(parents=True, exist_ok=True)
     where = path if create or path.exists() else ":memory:"

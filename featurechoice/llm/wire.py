@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeGuard
 
 ENDPOINT = "/v1/chat/completions"
 CUT_OFF = "the answer was cut off at the token limit"
@@ -104,7 +104,7 @@ def read_response_line(line: str) -> tuple[str, Reply]:
     raise ValueError('it needs "custom_id" and "content"')
 
 
-def _is_parts(content: Any) -> bool:
+def _is_parts(content: Any) -> TypeGuard[list[dict[str, Any]]]:
     return isinstance(content, list) and all(isinstance(part, dict) and "type" in part for part in content)
 
 

@@ -76,7 +76,10 @@ def panel_of_run(
     prompts = Prompts(
         saved.get("context") or "", read_prompts() | saved.get("prompts", {}), folder.first_format
     )
-    return Panel(Door(folder.path, settings), prompts, judges, judges[0])
+    door = Door(folder.path, settings)
+    if "api_base" in kept and "api_base" not in given and saved.get("group_model"):
+        door.expect([saved["group_model"]])  # The run's address may have been this model's, not the judges'.
+    return Panel(door, prompts, judges, judges[0])
 
 
 def _judges(model: str | Sequence[str] | None) -> list[str]:
