@@ -52,7 +52,7 @@ def test_it_answers_questions_and_draws_its_report(folder):
     predicted = fc.predict(folder, pd.DataFrame({"first": [best], "second": [worst]}))
     assert predicted.set_index("feature").at["accuracy", "p_first"] > 0.9
     assert run.difference(best, worst).at["accuracy", "lower"] > 0
-    assert "<h3>accuracy</h3>" in fc.write_report(folder).read_text("utf-8")
+    assert "<h2>accuracy</h2>" in fc.write_report(folder).read_text("utf-8")
 
 
 def test_it_refits_to_the_same_scores(folder):

@@ -98,10 +98,9 @@ def fit_folder(folder: Folder, options: FitOptions, extras: Extras, fit: "Fit | 
 
 
 def draw_report(run: "Run", folder: Folder) -> None:
-    from featurechoice.report import write_report
+    from featurechoice.report import render
 
-    with folder.writing() as staging:
-        write_report(run, staging / files.REPORT)
+    folder.write(files.REPORT, render(run))
 
 
 def _score_the_rest(fit: "Fit", within: str | None) -> pd.DataFrame | None:

@@ -1,5 +1,5 @@
 """The HTML report and the plots."""
 
-from featurechoice.report.page import write_report
+from featurechoice.report.page import render
 
-__all__ = ["write_report"]
+__all__ = ["render"]

@@ -1,30 +1,54 @@
 """The report: one HTML file that needs no network."""
 
 from base64 import b64encode
+from functools import cache
 from hashlib import sha256
 from importlib.resources import files
-from numbers import Integral, Real
 
-import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from featurechoice.data.folder import PathLike, write_text
-from featurechoice.report import evidence, facts, plots
-from featurechoice.report.canvas import encoded
-from featurechoice.report.payload import payload
+from featurechoice.report import _pending, audit, charts, diagnostics, figures, groups, wording
+from featurechoice.report.evidence import Evidence
+from featurechoice.report.payload import MOST_SCORES, payload
+from featurechoice.report.rubric import rubric_of
 from featurechoice.runs.run import Run
 
-MOST_ITEMS = 5000  # a larger run's page leaves the items to scores.csv
-_SCRIPTS = ("dom.js", "ranking.js", "item.js", "pair.js", "table.js")
+_SCORING_SCRIPTS = ("data", "choices", "ranking", "weights", "shortlist", "text", "pair")
 
 
-def write_report(run: Run, path: PathLike) -> None:
-    """Write the run's report to `path`."""
-    kept = run.features[run.features["kept"]]
-    browsable = len(kept) > 0 and len(run.all_scores) <= MOST_ITEMS
-    compared = list(evidence.comparisons(run)) if browsable or run.rationales else []
-    script = "\n".join(map(_asset, _SCRIPTS))
+def render(run: Run) -> str:
+    """The page's HTML."""
+    rubric, evidence = rubric_of(run), Evidence(run)
+    examples = {f: [evidence.example(f, high=high) for high in (True, False)] for f in rubric}
+    compared_groups = _pending.saved(run, "load_groups")
+    profiles = list(groups.profiles(compared_groups, evidence)) if compared_groups else []
+    shown = [example.row for ends in examples.values() for example in ends]
+    shown += [example.row for profile in profiles for _, example in profile.examples]
+    data = payload(run, rubric, evidence, shown) if 0 < run.scores.size <= MOST_SCORES else None
+    script = "\n".join(_asset(f"{name}.js") for name in ("dom", *(_SCORING_SCRIPTS if data else ()), "views"))
+    return (
+        _environment()
+        .get_template("report.html")
+        .render(
+            run=run,
+            rubric=rubric,
+            examples=examples,
+            evidence=evidence,
+            compared_groups=compared_groups,
+            profiles=profiles,
+            validation=_pending.saved(run, "load_validation"),
+            data=data,
+            most_scores=MOST_SCORES,
+            style=Markup(_asset("report.css") + _asset("print.css")),
+            script=Markup(script),
+            script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+        )
+    )
+
+
+@cache
+def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader(__package__, "assets"),
         autoescape=True,
@@ -32,33 +56,15 @@ def write_report(run: Run, path: PathLike) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["cell"] = _cell
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    page = environment.get_template("report.html").render(
-        run=run,
-        facts=facts,
-        rubric=list(zip(kept.to_dict("records"), evidence.quotes(run, compared), strict=True)),
-        data=payload(run, compared) if browsable else None,
-        most_items=MOST_ITEMS,
-        plot=lambda name: "data:image/svg+xml;base64," + _base64(encoded(getattr(plots, name)(run), "svg")),
-        style=Markup(_asset("report.css")),
-        script=Markup(script),
-        script_hash=_base64(sha256(script.encode()).digest()),
+    environment.globals.update(
+        audit=audit, charts=charts, diagnostics=diagnostics, groups=groups, wording=wording
     )
-    write_text(page, path)
+    environment.filters.update(
+        cell=figures.cell, chance=figures.chance, along=figures.along, plural=wording.plural
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    return environment
 
 
 def _asset(name: str) -> str:
     return files(__package__).joinpath("assets", name).read_text(encoding="utf-8")
-
-
-def _base64(content: bytes) -> str:
-    return b64encode(content).decode()
-
-
-def _cell(value: object) -> str:
-    if pd.isna(value):
-        return ""
-    if isinstance(value, Real) and not isinstance(value, bool):
-        return f"{value:,}" if isinstance(value, Integral) else f"{value:.3f}"
-    return str(value)

@@ -1,39 +1,54 @@
 "use strict";
-// Users' and models' text enters the page only through `el`, as text nodes.
+// Users' and models' text enters the page only through `el`, as text nodes and attribute values.
 const byId = (id) => document.getElementById(id);
-const data = JSON.parse(byId("data").textContent);
-const indexOf = new Map(data.ids.map((id, i) => [id, i]));
-const grouped = new Set(data.groups).size > 1;
-const Z = 1.96;
 
-function el(tag, properties, ...children) {
-  const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children);
+// Children may be nested lists. Those that are null or false are left out.
+const nodes = (children) => children.flat(Infinity).filter((child) => child !== false && child != null);
+const fill = (node, ...children) => node.replaceChildren(...nodes(children));
+
+function el(tag, attributes = {}, ...children) {
+  const node = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") node[name] = value;
+    else if (value !== false && value != null) node.setAttribute(name, value === true ? "" : value);
+  }
+  fill(node, children);
   return node;
 }
 
-function itemLink(i) {
-  const link = el("button", { className: "link" }, data.ids[i]);
-  link.dataset.item = data.ids[i];
-  return link;
+const quiet = (...words) => el("span", { class: "quiet" }, words);
+const count = (n) => n.toLocaleString("en");
+const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
+const signed = (x) => (x < 0 ? `−${-x}` : `${x}`);
+const joined = (parts, between = ", ") => parts.flatMap((part, n) => (n ? [between, part] : [part]));
+const chanceInWords = (p) => (p > 0.99 ? "over 99%" : p < 0.01 ? "under 1%" : `${Math.round(100 * p)}%`);
+
+function ordinal(n) {
+  const endings = { one: "st", two: "nd", few: "rd", other: "th" };
+  return count(n) + endings[new Intl.PluralRules("en", { type: "ordinal" }).select(n)];
 }
 
-const fixed = (x, digits = 1) => (x === null ? "" : (Number(x.toFixed(digits)) + 0).toFixed(digits));
-const bounds = (lower, upper) => el("span", { className: "quiet" }, ` (${lower} to ${upper})`);
-const withInterval = (x, lower, upper, digits = 1) =>
-  el("span", {}, fixed(x, digits), bounds(fixed(lower, digits), fixed(upper, digits)));
-
-// An interval on a track from -reach to reach.
-function bar(x, lower, upper, reach) {
-  const at = (value) => 50 + 49 * Math.max(-1, Math.min(1, value / reach));
-  const range = el("i", { style: `left:${at(lower)}%;width:${at(upper) - at(lower)}%` });
-  return el("span", { className: "bar" }, range, el("b", { style: `left:${at(x)}%` }));
+// Estimates with their intervals, each as [value, lower, upper], on a track from `low` to `high`.
+function track(low, high, ...estimates) {
+  const at = (x) => (100 * Math.min(1, Math.max(0, (x - low) / (high - low || 1)))).toFixed(1);
+  const marks = estimates.map(([x, lower, upper], n) => [
+    el("i", { class: n > 0 && "second", style: `left:${at(lower)}%;right:${100 - at(upper)}%` }),
+    el("b", { class: n > 0 && "second", style: `left:${at(x)}%` }),
+  ]);
+  return el("span", { class: estimates.length > 1 ? "track two" : "track", "aria-hidden": "true" }, marks);
 }
 
-function plainTable(headings, rows) {
-  const head = el("tr", {}, ...headings.map((heading) => el("th", { scope: "col" }, heading)));
-  return el("div", { className: "scroll" }, el("table", {}, el("thead", {}, head), el("tbody", {}, ...rows)));
+function saveFile(name, type, ...parts) {
+  el("a", { href: URL.createObjectURL(new Blob(parts, { type })), download: name }).click();
 }
 
-const row = (properties, ...cells) => el("tr", properties, ...cells.map((cell) => el("td", {}, cell)));
-const textOf = (i) => el("div", { className: "text" }, data.texts[i] || "The text is not in this run.");
+// A browser may refuse storage, to a private window or a previewed attachment. The page works without it.
+function ifAllowed(action) {
+  try {
+    return action();
+  } catch {
+    return null;
+  }
+}
+
+const noteInHistory = (facts, url) => ifAllowed(() => history.replaceState({ ...history.state, ...facts }, "", url));

@@ -1,67 +1,89 @@
-// Two texts side by side: which differences are beyond noise, and in an audit, what decides between them.
-function differences(i, j) {
-  const found = data.features.flatMap((name, k) => {
-    if (data.score[i][k] === null || data.score[j][k] === null) return [];
-    const gap = data.score[i][k] - data.score[j][k];
-    const noise = Z * Math.hypot(data.noise[i][k], data.noise[j][k]);
-    // The error in a feature's scale stretches a difference, but cannot change its sign.
-    const reach = (end) => Math.hypot(noise, Z * data.scaleError[k] * end);
-    return { name, k, gap, z: Math.abs(gap) / noise, lower: gap - reach(gap - noise), upper: gap + reach(gap + noise) };
-  });
-  const rows = found.sort((a, b) => b.z - a.z).map(({ name, k, gap, z, lower, upper }) =>
-    row(
-      { className: z > 1 ? "real" : "noise" },
-      name,
-      z > 1 ? `${data.ids[gap > 0 ? i : j]} has more` : "Within noise",
-      fixed(data.score[i][k]),
-      fixed(data.score[j][k]),
-      withInterval(gap, lower, upper),
-      bar(gap, lower, upper, 4 * data.spread[k]),
-    ),
-  );
-  const caution = "Each feature is tested alone at 95%, so about one equal pair in twenty looks different.";
-  const headings = ["Feature", "Finding", data.ids[i], data.ids[j], "Difference", ""];
-  return [plainTable(headings, rows), el("p", { className: "quiet" }, caution)];
+// Two texts side by side: whether their totals differ, and which features put one ahead.
+function verdictOn(i, j) {
+  if (!ranking) return el("p", { class: "verdict" }, "There are no totals to compare until you ", el("a", { href: "#shortlist" }, "set some weights"), ".");
+  const [ahead, behind] = ranking.totals[i].total >= ranking.totals[j].total ? [i, j] : [j, i];
+  const chance = ranking.chanceAhead(ahead, behind);
+  const finding = chance > 0.975 ? `The totals differ: ${ids[ahead]} is ahead.` : "The totals are too close to call.";
+  const places = `By ${rankedBy()}, ${ids[i]} is ${ordinal(ranking.place[i])} and ${ids[j]} is ${ordinal(ranking.place[j])}.`;
+  const odds = `Allowing for noise, the chance that ${ids[ahead]} is really above ${ids[behind]} is ${chanceInWords(chance)}.`;
+  return el("div", { class: "verdict" }, el("h2", {}, finding), el("p", {}, `${places} ${odds}`), track(...ranking.axis([i, j]), ranking.interval(i), ranking.interval(j)));
 }
 
-function decision(i, j) {
-  const { features, pulls, position } = data.audit;
-  if (pulls[i][0] === null || pulls[j][0] === null) return [];
-  const parts = [...features.map((name, k) => [name, pulls[i][k] - pulls[j][k]]), ["(position)", position]];
-  const total = parts.reduce((sum, [, pull]) => sum + pull, 0);
-  parts.sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]));
-  const [shown, rest] = [parts.slice(0, 10), parts.slice(10)];
-  if (rest.length) shown.push([`${rest.length} others`, rest.reduce((sum, [, pull]) => sum + pull, 0)]);
-  const rows = shown.map(([name, pull]) =>
-    row({}, name, data.ids[pull > 0 ? i : j], fixed(pull, 2), bar(pull, Math.min(pull, 0), Math.max(pull, 0), Math.abs(parts[0][1]))),
-  );
-  const chance = Math.round(100 / (1 + Math.exp(-total)));
+function differences(i, j) {
+  const weights = currentWeights();
+  const found = everyFeature.map((k) => {
+    const gap = cell.score(i, k) - cell.score(j, k);
+    const z = Math.abs(gap) / Math.hypot(noise(i, k), noise(j, k));
+    return { k, gap, z, pull: (weights[k] * gap) / features[k].spread };
+  });
+  found.sort((a, b) => Math.abs(b.pull) - Math.abs(a.pull) || b.z - a.z);
+  const value = (x, k) => el("td", { class: "pair-value" }, el("strong", {}, valueInWords(x, k)), " ", quiet(`(${shownRange(x, k)})`));
+  const row = ({ k, gap, z, pull }) => {
+    const helps = pull !== 0 && quiet(pull * gap > 0 ? "which counts for it" : "which counts against it");
+    return el(
+      "tr",
+      { class: z > Z ? "real" : "noise" },
+      el("th", { scope: "row" }, el("span", { class: "name" }, features[k].name), weights[k] !== 0 && quiet(`weight ${signed(weights[k])}`)),
+      value(i, k),
+      value(j, k),
+      el("td", { class: "picture" }, featureTrack(k, i, j)),
+      el("td", { class: "finding" }, z > Z ? [`${ids[gap > 0 ? i : j]} has more`, helps] : "Within noise"),
+    );
+  };
+  const heading = (words, attributes) => el("th", { scope: "col", ...attributes }, words);
+  const head = () => el("tr", {}, heading("Feature"), heading(ids[i], { class: "key" }), heading(ids[j], { class: "key second" }), heading("Low to high", { class: "picture" }), heading("Finding"));
+  const table = (rows) => el("table", { class: "differences" }, el("thead", {}, head()), el("tbody", {}, rows.map(row)));
+  const weighed = found.filter(({ k }) => !ranking || weights[k] !== 0).slice(0, 8);
+  const rest = found.filter((difference) => !weighed.includes(difference));
+  const order = ranking ? "The features that do most to separate the totals come first. " : "";
   return [
-    el("h3", {}, `The audit gives ${data.ids[i]}, shown first, a ${Math.min(Math.max(chance, 1), 99)}% chance of being chosen`),
-    plainTable(["Because of", "Favours", "Log odds", ""], rows),
+    el("p", { class: "quiet small" }, `${order}Each is tested by itself at 95%, so about one equal pair in twenty looks different.`),
+    table(weighed),
+    rest.length > 0 && el("details", { class: "rest" }, el("summary", {}, plural(rest.length, "more feature")), table(rest)),
   ];
 }
 
-function showPair() {
-  const [i, j] = ["left", "right"].map((side) => indexOf.get(byId(side).value));
-  if (i === undefined || j === undefined || i === j) {
-    return byId("difference").replaceChildren(el("p", { className: "quiet" }, "Enter the ids of two texts."));
-  }
-  const apart = el("p", { className: "alert" }, "These texts are in unlinked groups, so their scores cannot be compared.");
-  const tables = data.groups[i] === data.groups[j] ? [...differences(i, j), ...(data.audit ? decision(i, j) : [])] : [apart];
-  const texts = [i, j].filter((x) => data.texts[x]).map((x) => el("div", {}, el("h3", {}, itemLink(x)), textOf(x)));
-  byId("difference").replaceChildren(...tables, el("div", { className: "columns" }, ...texts));
+// What the judge said whenever it saw these two together.
+function meetings(i, j) {
+  const lines = comparisonsOf(i).filter(({ pair }) => pair.includes(j)).map(({ pair, choice, mentions }) => {
+    const whose = (side) => ids[pair[side > 0 ? 0 : 1]];
+    const chose = choice === null ? "" : choice ? ` The judge chose ${whose(choice)}.` : " The judge called it a tie.";
+    const line = ([k, direction, remark]) => el("li", {}, `${features[k].name}: ${whose(direction)} has more`, remark ? quiet(`. The judge noted: ${remark}`) : null);
+    return [el("p", {}, `${whose(1)} was shown first.${chose}`), el("ul", { class: "comparisons" }, mentions.map(line))];
+  });
+  return lines.length > 0 && el("section", { class: "card" }, el("h2", {}, "When the judge compared these two"), lines.slice(0, 4));
 }
 
-// The newest choice goes second, and the one before it moves to first.
-function setBeside(i) {
-  if (byId("right").value !== data.ids[i]) [byId("left").value, byId("right").value] = [byId("right").value, data.ids[i]];
-  showPair();
-  byId("pair").scrollIntoView();
+function showDifference() {
+  const [i, j] = ["left", "right"].map((side) => findText(byId(side).value));
+  if (i === undefined || j === undefined || i === j) return fill(byId("difference"), el("p", { class: "quiet" }, "Enter the ids of two different texts."));
+  const apart = el("p", { class: "alert" }, "No comparison or rating links these two texts, so their scores cannot be compared.");
+  const text = (x) => el("section", { class: "card" }, el("h2", {}, textLink(x)), promptOf(x), markedText(x));
+  fill(
+    byId("difference"),
+    groupOf(i) === groupOf(j) ? el("section", { class: "card" }, verdictOn(i, j), differences(i, j)) : apart,
+    meetings(i, j),
+    el("div", { class: "halves" }, [i, j].map(text)),
+  );
+  return [i, j];
 }
 
-byId("ids").append(...data.ids.map((value) => el("option", { value })));
-["left", "right"].forEach((side, end) => {
-  Object.assign(byId(side), { value: data.ids[data.comparisons[0]?.[end] ?? end], oninput: showPair });
-});
-showPair();
+function showPair(named) {
+  const first = (ranking?.order ?? everyText)[0];
+  const rival = (ranking?.order ?? everyText).find((j) => j !== first && groupOf(j) === groupOf(first));
+  const pair = [named, choices.pair, [ids[first], ids[rival] ?? ""]].find((found) => found.length === 2);
+  [byId("left").value, byId("right").value] = pair;
+  showDifference();
+}
+
+for (const input of [byId("left"), byId("right")]) {
+  input.oninput = () => {
+    const typed = input.value.trim().toLowerCase();
+    const offered = ids.filter((id) => id.toLowerCase().includes(typed)).slice(0, 30);
+    fill(byId("ids"), offered.map((value) => el("option", { value })));
+    const pair = showDifference();
+    if (!pair) return;
+    choose({ pair: pair.map((i) => ids[i]) });
+    noteInHistory({}, address("pair", ...pair));
+  };
+}

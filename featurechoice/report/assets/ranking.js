@@ -1,73 +1,122 @@
-// The weighted total of standardised scores, and its rank within each group.
-const DRAWS = 400;
-const weights = data.features.map(() => 1);
+// Totals, places and their uncertainty. A total of the reader's weights is that of `run.total`.
+const DRAWS = 1000;
+const MOST_RIVAL_DRAWS = 500_000; // over all texts: in a large run a few draws of the rivals say as much as many
+
+function normalChance(z) {
+  let [sum, term] = [z, z];
+  for (let n = 3; n < 200; n += 2) sum += term *= (z * z) / n;
+  return Math.abs(z) > 6 ? Number(z > 0) : 0.5 + (sum * Math.exp(-(z * z) / 2)) / Math.sqrt(2 * Math.PI);
+}
 
 // Seeded, so that the same weights always give the same intervals.
-const normals = (() => {
+const rivalDraws = Math.max(2, Math.min(DRAWS, Math.floor(MOST_RIVAL_DRAWS / ids.length)));
+const [ownNormals, rivalNormals] = (() => {
   let state = 1;
   const uniform = () => (state = (state * 48271) % 2147483647) / 2147483647;
-  const draw = () => Math.sqrt(-2 * Math.log(uniform())) * Math.cos(2 * Math.PI * uniform());
-  return Float32Array.from({ length: DRAWS * data.ids.length }, draw);
+  const normal = () => Math.sqrt(-2 * Math.log(uniform())) * Math.cos(2 * Math.PI * uniform());
+  const evenly = Float64Array.from({ length: 100 * DRAWS }, normal).sort().filter((_, n) => n % 100 === 50);
+  return [evenly, Float32Array.from({ length: rivalDraws * ids.length }, normal)];
 })();
 
-const members = new Map();
-data.groups.forEach((group, i) => (members.get(group) ?? members.set(group, []).get(group)).push(i));
-
-function ranksOf(values) {
-  const ascending = values.slice().sort();
-  return values.map((value) => {
-    let [low, high] = [0, ascending.length];
-    while (low < high) {
-      const middle = (low + high) >> 1;
-      if (ascending[middle] > value) high = middle;
-      else low = middle + 1;
-    }
-    return ascending.length - low + 1;
-  });
-}
-
-function rank() {
-  const size = weights.reduce((sum, weight) => sum + Math.abs(weight), 0) || 1;
-  const items = data.score.map((scores, i) => {
-    let [total, variance] = [0, 0];
-    weights.forEach((weight, k) => {
-      const unit = weight / size / data.spread[k];
-      total += unit * (scores[k] ?? 0);
-      variance += (unit * (data.noise[i][k] ?? data.spread[k])) ** 2;
-    });
-    return { total, se: Math.sqrt(variance) };
-  });
-  for (const group of members.values()) {
-    const drawn = group.map(() => new Uint16Array(DRAWS));
-    for (let d = 0; d < DRAWS; d++) {
-      const totals = Float64Array.from(group, (i) => items[i].total + items[i].se * normals[d * items.length + i]);
-      ranksOf(totals).forEach((place, g) => (drawn[g][d] = place));
-    }
-    ranksOf(Float64Array.from(group, (i) => items[i].total)).forEach((place, g) => {
-      const sorted = drawn[g].sort();
-      const [best, worst] = [sorted[DRAWS / 40], sorted[DRAWS - 1 - DRAWS / 40]];
-      Object.assign(items[group[g]], { place, best: Math.min(best, place), worst: Math.max(worst, place) });
-    });
+function countAbove(ascending, value) {
+  let [low, high] = [0, ascending.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (ascending[middle] > value) high = middle;
+    else low = middle + 1;
   }
-  return items;
+  return ascending.length - low;
 }
 
-// As in the run's own files, an apostrophe keeps a spreadsheet from running a cell as a formula.
-function csvCell(value) {
-  if (typeof value !== "string") return value ?? "";
-  const risky = /^'* *[=+\-@\t\r]/.test(value) && !/^-\d+(\.\d+)?$/.test(value);
-  return `"${risky ? "'" : ""}${value.replaceAll('"', '""')}"`;
+// One text's weighted sum of standardised scores. Its features share part of their error.
+function weightedTotal(i, used) {
+  let [total, own, ordering, shared] = [0, 0, 0, 0];
+  for (const [k, weight] of used) {
+    const [unit, loading] = [weight / features[k].spread, cell.shared(i, k)];
+    total += unit * cell.score(i, k);
+    shared += unit * loading;
+    own += unit ** 2 * (cell.se(i, k) ** 2 - loading ** 2);
+    ordering += unit ** 2 * Math.max(noise(i, k) ** 2 - loading ** 2, 0);
+  }
+  return { total, se: Math.sqrt(own + shared ** 2), noise: Math.sqrt(ordering + shared ** 2) };
 }
 
-function download(ranking) {
-  const head = ["item", "group", "rank", "rank_lower", "rank_upper", "total", "lower", "upper"];
-  const rows = ranking.map(({ total, se, place, best, worst }, i) => {
-    const totals = [total, total - Z * se, total + Z * se].map((x) => Number(x.toFixed(4)));
-    return [data.ids[i], data.groups[i], place, best, worst, ...totals, ...data.score[i]];
-  });
-  rows.sort((a, b) => a[1] - b[1] || a[2] - b[2]);
-  const lines = [[...head, ...data.features.map((name, k) => `${name} (weight ${weights[k]})`)], ...rows];
-  const text = lines.map((line) => line.map(csvCell).join(",")).join("\r\n");
-  const href = URL.createObjectURL(new Blob(["\ufeff", text, "\r\n"], { type: "text/csv" }));
-  el("a", { href, download: "ranking.csv" }).click();
+class Ranking {
+  #rivals = new Map();
+  #places = new Map();
+
+  // `given` holds places and their intervals where Python has worked them out.
+  constructor(totals, given = null) {
+    Object.assign(this, { totals, given, place: given?.rank ?? [] });
+    for (const group of given ? [] : members.values()) {
+      const ascending = Float64Array.from(group, (i) => totals[i].total).sort();
+      for (const i of group) this.place[i] = 1 + countAbove(ascending, totals[i].total);
+    }
+    this.order = [...everyText].sort((i, j) => groupOf(i) - groupOf(j) || this.place[i] - this.place[j]);
+  }
+
+  // Null where there are no weights to rank by.
+  static ofChoices() {
+    if (byOverall()) {
+      const { score, se } = data.overall;
+      return new Ranking(score.map((total, i) => ({ total, se: se[i], noise: se[i] })), data.overall);
+    }
+    const used = [...currentWeights().entries()].filter(([, weight]) => weight);
+    return used.length ? new Ranking(everyText.map((i) => weightedTotal(i, used))) : null;
+  }
+
+  #drawn(i, d) {
+    return this.totals[i].total + this.totals[i].noise * rivalNormals[d * ids.length + i];
+  }
+
+  // Plausible places of one text, in order. They are drawn only for the texts that are shown.
+  #plausiblePlaces(i) {
+    if (this.#places.has(i)) return this.#places.get(i);
+    const [group, { total, noise }] = [groupOf(i), this.totals[i]];
+    if (!this.#rivals.has(group)) {
+      const draw = (_, d) => new Float64Array(members.get(group).map((j) => this.#drawn(j, d))).sort();
+      this.#rivals.set(group, Array.from({ length: rivalDraws }, draw));
+    }
+    const [rivals, places] = [this.#rivals.get(group), new Uint32Array(DRAWS)];
+    for (let d = 0; d < DRAWS; d++) {
+      const value = total + noise * ownNormals[d];
+      places[d] = 1 + countAbove(rivals[d % rivalDraws], value) - (this.#drawn(i, d % rivalDraws) > value);
+    }
+    if (this.#places.size < 5000) this.#places.set(i, places);
+    return places.sort();
+  }
+
+  placeRange(i) {
+    if (this.given) return [this.given.rank_lower[i], this.given.rank_upper[i]];
+    const places = this.#plausiblePlaces(i);
+    return [Math.min(places[DRAWS / 40], this.place[i]), Math.max(places[DRAWS - 1 - DRAWS / 40], this.place[i])];
+  }
+
+  chanceOfTop(i, cut) {
+    return 1 - countAbove(this.#plausiblePlaces(i), cut) / DRAWS;
+  }
+
+  interval(i) {
+    const { total, se } = this.totals[i];
+    return [total, total - Z * se, total + Z * se];
+  }
+
+  // The least and the most that these texts' totals could be.
+  axis(texts) {
+    const ends = texts.map((i) => this.interval(i));
+    return [Math.min(...ends.map(([, lower]) => lower)), Math.max(...ends.map(([, , upper]) => upper))];
+  }
+
+  // The chance that i's true total is above j's.
+  chanceAhead(i, j) {
+    const [first, second] = [this.totals[i], this.totals[j]];
+    return normalChance((first.total - second.total) / Math.hypot(first.noise, second.noise));
+  }
+}
+
+let ranking = Ranking.ofChoices();
+
+function placeRangeInWords(i) {
+  const [best, worst] = ranking.placeRange(i);
+  return best === worst ? "" : `${count(best)} to ${count(worst)}`;
 }

@@ -1,0 +1,30 @@
+"""Defaults for what a run does not offer yet."""
+
+import numpy as np
+import pandas as pd
+
+from featurechoice.runs.run import Run
+
+
+def column(run: Run, name: str) -> pd.Series:
+    return run.intervals.get(name, pd.Series(np.nan, run.intervals.index))
+
+
+def overall(run: Run) -> pd.DataFrame | None:
+    return getattr(run, "overall", None)
+
+
+def choices(run: Run) -> dict | None:
+    return getattr(run, "choices", None)
+
+
+def shared(run: Run) -> np.ndarray:
+    return np.asarray(getattr(run, "shared_error", 0 * run.scores))
+
+
+def saved(run: Run, name: str) -> object:
+    try:
+        from featurechoice.runs import saved_groups
+    except ImportError:
+        return None
+    return getattr(saved_groups, name)(run)
