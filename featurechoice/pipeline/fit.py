@@ -60,6 +60,7 @@ def fit(
     sources = {files.VERDICTS: verdicts, files.ITEMS: items, files.RATINGS: ratings}
     folder = out_folder(out, "fit", sources, renamed=bool(id_column or text_column))
     refuse_edits_to_other_pairs(folder, table)
+    Extras(outcome).checked(beside[files.ITEMS], folder)
     with workspace(folder, "fit", {"fit": fitting.to_json()}):
         write_beside(beside, folder, keep=folder.is_input(files.VERDICTS))
         update_table(folder, files.VERDICTS, table)
@@ -76,6 +77,7 @@ def refit(run: PathLike | Run, **changes: Unpack[RefitKeywords]) -> Run:
     settings = folder.settings
     outcome, calibrate = (given.pop(name, settings.get(name)) for name in ("outcome", "calibrate"))
     extras = Extras(outcome, calibrate, settings.get("audit", False))
+    refuse_unknown(str(folder / files.SUMMARY), settings.get("fit", {}), OF_THE_FIT)
     options = replace(FitOptions.from_json(settings.get("fit", {})), **given)
     with folder.locked():
         return fit_folder(folder, options, extras)

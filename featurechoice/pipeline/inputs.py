@@ -19,7 +19,7 @@ from featurechoice.runs import files
 from featurechoice.runs.files import RunFile
 from featurechoice.runs.folder import Folder
 from featurechoice.runs.identity import removed_items
-from featurechoice.runs.sources import update_table
+from featurechoice.runs.sources import update_table, withdraw
 
 if TYPE_CHECKING:
     from featurechoice.analysis.result import Fit
@@ -63,7 +63,7 @@ def write_beside(tables: Mapping[RunFile, pd.DataFrame | None], folder: Folder, 
         if table is not None:
             update_table(folder, file, table)
         elif not keep:
-            folder.remove(file)
+            withdraw(folder, file)
 
 
 def read_inputs(folder: Folder) -> Inputs:

@@ -11,6 +11,8 @@ from featurechoice.runs.user_state import seal
 from featurechoice.stages.panel import Panel
 from featurechoice.stages.prompting import Prompts, read_prompts
 
+_SENDING = ("live", "batch")
+
 
 def make_panel(
     folder: Folder,
@@ -43,9 +45,9 @@ def describe_panel(panel: Panel) -> dict[str, Any]:
     }
 
 
-def route_seal(models: Sequence[str], api_base: str | None) -> str | None:
-    """Saved in a run, it shows that this user named those models at that address."""
-    return seal([list(models), api_base])
+def route_seal(models: Sequence[str], calls: Mapping[str, Any]) -> str | None:
+    """Saved in a run, it shows that this user has sent texts to those models at that address."""
+    return seal([list(models), calls.get("api_base")]) if calls.get("via") in _SENDING else None
 
 
 def panel_of_run(
@@ -57,7 +59,7 @@ def panel_of_run(
     """
     saved = folder.settings
     judges, calls = _judges(model or saved.get("model")), saved.get("calls", {})
-    mine = saved.get("seal") is not None and saved["seal"] == route_seal(judges, calls.get("api_base"))
+    mine = saved.get("seal") is not None and saved["seal"] == route_seal(judges, calls)
     inherited = ["temperature", "reasoning_effort"] if judges == saved.get("model") else []
     if mine:
         inherited += ["via", "api_base"]
@@ -65,7 +67,7 @@ def panel_of_run(
         inherited += ["via"]
     kept = {name: calls[name] for name in inherited if calls.get(name) not in (None, "offline")}
     settings = Settings(**kept | dict(given))
-    if not (mine or model or dry_run) and settings.via in ("live", "batch"):
+    if not (mine or model or dry_run) and settings.via in _SENDING:
         flags = [f"--model {name}" for name in judges]
         flags += [f"--api-base {calls['api_base']}"] if calls.get("api_base") else []
         raise InputError(

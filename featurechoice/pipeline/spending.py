@@ -15,10 +15,9 @@ from featurechoice.stages.panel import Panel
 def paying(folder: Folder, panel: Panel) -> Iterator[None]:
     """Lock a run while a further command makes calls from it."""
     with folder.locked():
-        saved, address = folder.settings, panel.door.settings.to_json()["api_base"]
-        named = panel.door.settings.via in ("live", "batch") and list(panel.judges) == saved.get("model")
-        if named and address == saved.get("calls", {}).get("api_base"):
-            folder.update_summary(settings={"seal": route_seal(panel.judges, address)})
+        saved, seal = folder.settings, route_seal(panel.judges, panel.door.settings.to_json())
+        if seal and seal == route_seal(saved.get("model") or (), saved.get("calls", {})):
+            folder.update_summary(settings={"seal": seal})  # The user has named the run's own judge.
         try:
             yield
         finally:

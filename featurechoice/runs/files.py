@@ -87,6 +87,10 @@ UNEDITED = RunFile("state/unedited/*", Kind.STATE, "whatever writes the source o
 EDITED = "edited"
 """The subfolder that takes a user's version of a file before the run writes another."""
 
+LOCK, STAGING, COMMITTED = ".lock", ".staging", ".committed"
+INNER = (LOCK, STAGING, COMMITTED, EDITED, "state", "plots")
+"""The other names that a run uses."""
+
 ALL = tuple(value for value in list(globals().values()) if isinstance(value, RunFile))
 OF_THE_FIT = tuple(file for file in ALL if file.writer == "every fit" and file.kind != Kind.SOURCE)
 """What a new fit outdates."""

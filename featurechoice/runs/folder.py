@@ -16,15 +16,13 @@ from featurechoice.data.folder import PathLike, write_json, write_text, writing_
 from featurechoice.errors import FeatureChoiceWarning, InputError
 from featurechoice.runs import files
 from featurechoice.runs.files import Kind, RunFile
+from featurechoice.runs.links import refuse_links
 from featurechoice.runs.migration import upgraded
 from featurechoice.runs.record import UNVERIFIED, Record, digest_of
 from featurechoice.runs.summary import FORMAT_VERSION, read_summary
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_LOCK, _STAGING, _COMMITTED = ".lock", ".staging", ".committed"
-_SUBFOLDERS = ("state", "state/unedited", "plots", files.EDITED)
 
 
 class Folder:
@@ -40,7 +38,7 @@ class Folder:
         self.path = Path(path)
         self.inputs = list(inputs)
         self.decisions = Decisions(self)
-        self._refuse_links()
+        refuse_links(self.path)
 
     def __truediv__(self, file: RunFile) -> Path:
         return self.path / file
@@ -50,7 +48,7 @@ class Folder:
         """Create the folder, hold it against other processes, and finish a write that a kill cut short."""
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(self.path.resolve() / _LOCK, timeout=0, is_singleton=True)
+            lock = FileLock(self.path.resolve() / files.LOCK, timeout=0, is_singleton=True)
             lock.acquire()
         except Timeout:
             message = f"Another process is working in {self.path}. Wait for it, or use another folder."
@@ -66,7 +64,7 @@ class Folder:
     @property
     def interrupted(self) -> bool:
         """Whether a write was cut short, so that the files are of two ages until the folder is locked."""
-        return (self.path / _COMMITTED).exists()
+        return (self.path / files.COMMITTED).exists()
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -156,7 +154,7 @@ class Folder:
         goes to edited/. An edited source goes on counting as the user's, so write it with their edits in it,
         unless it is one of `reclaims`.
         """
-        staging = self.path / _STAGING
+        staging = self.path / files.STAGING
         with writing_to(self.path):
             self._move_in()
             shutil.rmtree(staging, ignore_errors=True)
@@ -181,7 +179,7 @@ class Folder:
             record.decisions |= json.loads(json.dumps(decisions or {}))
             record.write(staging / files.RECORD)
             with writing_to(self.path):
-                staging.replace(self.path / _COMMITTED)
+                staging.replace(self.path / files.COMMITTED)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
         self._move_in()
@@ -209,7 +207,7 @@ class Folder:
 
     def _move_in(self) -> None:
         """The record moves last, so this can be done again after a kill at any point."""
-        committed, kept = self.path / _COMMITTED, []
+        committed, kept = self.path / files.COMMITTED, []
         if (committed / files.RECORD).exists():
             before, after = self.record.files, Record.read(committed / files.RECORD).files
             arriving = {_name(path, committed) for path in committed.rglob("*") if path.is_file()}
@@ -220,7 +218,7 @@ class Folder:
                 if present and name in arriving and present == digest_of(new):
                     continue
                 with writing_to(path):
-                    if present not in (None, before.get(name)) and _file(name).kind != Kind.STATE:
+                    if present not in (None, before.get(name)):
                         kept.append((name, self._keep_a_copy(name), before.get(name) == UNVERIFIED))
                     path.parent.mkdir(parents=True, exist_ok=True)
                     new.replace(path) if name in arriving else path.unlink(missing_ok=True)
@@ -241,21 +239,6 @@ class Folder:
             copy.parent.mkdir(exist_ok=True)
             shutil.copy2(path, copy)
         return copy
-
-    def _refuse_links(self) -> None:
-        """A link, pipe or device where the run reads or writes could lead anywhere."""
-        ours = (_LOCK, _STAGING, _COMMITTED, *_SUBFOLDERS)
-        for directory, subfolders, names in os.walk(self.path):
-            inside = {name: _name(Path(directory, name), self.path) for name in [*subfolders, *names]}
-            for name in inside.values():
-                path = self.path / name
-                used = name in ours or files.lookup(name) or name.startswith((_COMMITTED, files.EDITED + "/"))
-                if used and (path.is_symlink() or (path.exists() and not (path.is_file() or path.is_dir()))):
-                    raise InputError(
-                        f"{path} is a link or a special file, which a run folder may not hold. Put the file "
-                        "itself in its place."
-                    )
-            subfolders[:] = [s for s in subfolders if inside[s] in ours or inside[s].startswith(_COMMITTED)]
 
 
 class Decisions:

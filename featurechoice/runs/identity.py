@@ -16,6 +16,7 @@ from featurechoice.errors import InputError
 from featurechoice.runs import files
 from featurechoice.runs.files import RunFile
 from featurechoice.runs.folder import Folder
+from featurechoice.runs.record import digest_of
 from featurechoice.runs.sources import rewrite_ids, unedited_path, update_table
 
 
@@ -55,7 +56,8 @@ def adopt_items(folder: Folder, items: pd.DataFrame) -> pd.DataFrame:
         update_table(folder, files.ITEMS, items)
         items = read_items(folder / files.ITEMS) if folder.edited(files.ITEMS) else items
     moves = _Moves(judged, _fingerprints(items))
-    with folder.writing(moves.in_decisions(folder.record.decisions)) as staging:
+    outdated = files.OF_THE_FIT if moves.reassigned else ()
+    with folder.writing(moves.in_decisions(folder.record.decisions), replaces=outdated) as staging:
         write_json({"judged": moves.now, "numbers": numbers}, staging / files.IDENTITIES)
         for file in (files.PAIRS, files.RATIONALES, files.RATINGS, files.VERDICTS):
             moves.apply(folder, staging, file)
@@ -66,8 +68,12 @@ def removed_items(folder: Folder, items: pd.DataFrame, named: Collection[str]) -
     """Those of the `named` ids that items.csv has lost. Beside verdicts it may have lacked some all along."""
     if folder.has(files.PAIRS):
         return set(named) - set(items["id"])
-    unedited = unedited_path(folder, files.ITEMS)
-    if unedited is None or not folder.edited(files.ITEMS):
+    unedited, fitted = unedited_path(folder, files.ITEMS), files.FIT_STATE.named("items.parquet")
+    if unedited is None and folder.has(fitted):  # The run did not write the file, or did so in format 1.
+        last = pd.read_parquet(folder / fitted)
+        if not last["id"].isin(items["id"]).all():
+            unedited = folder.write(files.UNEDITED.named(files.ITEMS.name), last)
+    if unedited is None or digest_of(unedited) == digest_of(folder / files.ITEMS):
         return set()
     return set(read_items(unedited, require_text=False)["id"]) - set(items["id"])
 
@@ -107,6 +113,11 @@ class _Moves:
         self._revised = {item for item, to in self._to.items() if to is None} & now.keys() - {
             *self._to.values()
         }
+
+    @property
+    def reassigned(self) -> bool:
+        """Whether an id now names another text, so that the last fit's scores would stand under it."""
+        return not self._to.keys().isdisjoint(self.now)
 
     def apply(self, folder: Folder, staging: Path, file: RunFile) -> None:
         """A revised text keeps its row and its partners, though not its answers."""

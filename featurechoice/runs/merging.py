@@ -49,7 +49,7 @@ def merge(before: Rows, theirs: Rows, ours: Rows) -> Merged:
 
 
 def same_rows(one: Rows, other: Rows) -> bool:
-    return one.keys() == other.keys() and all(_same_row(one[key], other[key]) for key in one)
+    return one.keys() == other.keys() and all(same_row(one[key], other[key]) for key in one)
 
 
 def _merge_row(before: Row, theirs: Row, ours: Row) -> tuple[Row, bool]:
@@ -63,7 +63,7 @@ def _merge_row(before: Row, theirs: Row, ours: Row) -> tuple[Row, bool]:
     return row, clashed
 
 
-def _same_row(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+def same_row(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
     return all(_same(one.get(name, ""), other.get(name, "")) for name in {*one, *other})
 
 

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from featurechoice.runs import files
+from featurechoice.runs.files import RunFile
+from featurechoice.runs.merging import Rows, same_row
 from featurechoice.runs.record import UNVERIFIED, Record, digest_of
 
 _TABLES = ("intervals", "features", "coefficients", "verdicts", "items", "ratings", "components")
@@ -36,3 +38,22 @@ def upgraded(record: Record, folder: Path, summary: Mapping[str, Any]) -> Record
     claimed = {file.name: UNVERIFIED for file in tables if (folder / file).is_file()}
     claimed |= {file.name: digest_of(folder / file) for file in exact if (folder / file).is_file()}
     return Record(claimed | record.files, record.decisions)
+
+
+def presumed_rows(folder: Path, file: RunFile, theirs: Rows, ours: Rows) -> Rows:
+    """What format 1 probably wrote into a file that now holds `theirs`, where the run would write `ours`.
+
+    A column that the run lacks was added by the user. A judge's stored answers do not change, so a few that
+    differ were edited; if most do, it is the judge or the question that changed.
+    """
+    columns = {name for row in ours.values() for name in row}
+    before = {key: {name: row[name] for name in row.keys() & columns} for key, row in theirs.items()}
+    if file not in (files.RATINGS, files.RATIONALES) or not (folder / files.PAIRS).exists():
+        return before
+    ours = {
+        key: {name: row[name] for name in row.keys() & before[key]}
+        for key, row in ours.items()
+        if key in before
+    }
+    differing = sum(not same_row(before[key], row) for key, row in ours.items())
+    return before | ours if 2 * differing < len(ours) else before

@@ -1,5 +1,6 @@
 """A fit together with the run that it came from: what every command returns."""
 
+from collections import defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from functools import cached_property
@@ -21,6 +22,7 @@ from featurechoice.errors import InputError
 from featurechoice.runs import files
 from featurechoice.runs.files import RunFile
 from featurechoice.runs.folder import Folder
+from featurechoice.runs.links import refuse_links_inside
 from featurechoice.runs.saved_fit import load_fit, save_fit
 from featurechoice.runs.summary import read_summary
 
@@ -107,13 +109,16 @@ def load(folder: PathLike) -> Run:
     path, summary = home.path, read_summary(folder)
     if "objective" not in summary:
         raise InputError(f"The run in {path} has not been fitted yet. Run its command again, or `refit` it.")
+    refuse_links_inside(home / files.POSTERIOR)
     fit, explained = load_fit(path), home.has(files.RATIONALES) and home.has(files.CODEBOOK)
     metrics, curves = _table(home, files.CALIBRATION), _table(home, files.CALIBRATION_CURVES)
     return Run.of(
         fit,
         path=path,
         summary=summary,
-        rationales=_of_fitted_items(read_rationales(home / files.RATIONALES), fit) if explained else None,
+        rationales=_in_order_of(fit.verdicts, read_rationales(home / files.RATIONALES))
+        if explained
+        else None,
         codebook=read_codebook(home / files.CODEBOOK) if explained else None,
         calibration=None if metrics is None else Calibration(metrics=metrics, curves=curves),
         audit=Audit.load(path) if summary.get("settings", {}).get("audit") else None,
@@ -132,10 +137,15 @@ def folder_of(run: PathLike | Run, inputs: Iterable[object] = ()) -> Folder:
     return folder
 
 
-def _of_fitted_items(records: list[Rationale], fit: Fit) -> list[Rationale]:
-    """Those about an item that was removed from items.csv stay in their file, but are not in the fit."""
-    fitted = {*fit.verdicts["first"], *fit.verdicts["second"]}
-    return [record for record in records if record.first in fitted and record.second in fitted]
+def _in_order_of(verdicts: pd.DataFrame, records: Iterable[Rationale]) -> list[Rationale]:
+    """A record per fitted comparison, though the file may hold more since the fit, or fewer."""
+    waiting = defaultdict[tuple[str, str], deque[Rationale]](deque)
+    for record in records:
+        waiting[record.first, record.second].append(record)
+    return [
+        waiting[first, second].popleft() if waiting[first, second] else Rationale(first=first, second=second)
+        for first, second in zip(verdicts["first"], verdicts["second"], strict=True)
+    ]
 
 
 def _table(folder: Folder, file: RunFile) -> pd.DataFrame | None:

@@ -19,6 +19,7 @@ from featurechoice.runs import files
 from featurechoice.runs.files import RunFile
 from featurechoice.runs.folder import Folder
 from featurechoice.runs.merging import Row, Rows, keyed, merge, same_rows
+from featurechoice.runs.migration import presumed_rows
 from featurechoice.runs.record import UNVERIFIED, digest_of
 
 _KEYS = {
@@ -39,6 +40,14 @@ def update_table(folder: Folder, file: RunFile, table: pd.DataFrame) -> Path:
 def update_rationales(folder: Folder, records: Iterable[Rationale]) -> Path:
     """The same for rationales.jsonl."""
     return _update(folder, files.RATIONALES, partial(write_rationales, records))
+
+
+def withdraw(folder: Folder, file: RunFile) -> None:
+    """Remove the items or ratings where a command no longer has any, unless the user has edited them."""
+    folder.remove(file)
+    if folder.has(file):
+        message = f"{folder / file} holds your edits, so it stays and is used. Delete it to fit without it."
+        warnings.warn(message, FeatureChoiceWarning, stacklevel=2)
 
 
 def unedited_path(folder: Folder, file: RunFile) -> Path | None:
@@ -94,10 +103,9 @@ def _update(folder: Folder, file: RunFile, write: Callable[[Path], object]) -> P
 
 def _presumed(folder: Folder, file: RunFile, theirs: Rows, ours: Rows) -> Rows:
     """What the run wrote, where it kept no copy: nothing if the file is the user's own."""
-    if folder.record.files.get(file.name) != UNVERIFIED and folder.edited(file):
-        return {}
-    known = set(_columns(ours.values())) if file == files.ITEMS else set(_columns(theirs.values()))
-    return {key: {name: row[name] for name in row.keys() & known} for key, row in theirs.items()}
+    if folder.record.files.get(file.name) == UNVERIFIED:
+        return presumed_rows(folder.path, file, theirs, ours)
+    return {} if folder.edited(file) else theirs
 
 
 def _merged_columns(before: Rows, theirs: Rows, ours: Rows, merged: Rows) -> list[str]:
