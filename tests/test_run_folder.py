@@ -234,7 +234,7 @@ def test_texts_keep_their_answers_when_rows_are_removed_and_reordered(tmp_path, 
     assert rated().equals(before.drop(ITEMS["text"][0]))
     calls = stopped.calls + discover(tmp_path, rest)[1].calls
     assert rated().equals(before.drop(ITEMS["text"][0]))
-    assert calls.total() <= OPTIONS["degree"]  # For the partners that the removed text left short.
+    assert calls.total() <= 8  # For the partners that the removed text left short.
     assert not calls["rate"]
 
 

@@ -110,9 +110,8 @@ class _Moves:
             for item, text in before.items()
             if now.get(item) != text
         }
-        self._revised = {item for item, to in self._to.items() if to is None} & now.keys() - {
-            *self._to.values()
-        }
+        self._taken = set(self._to.values())
+        self._revised = {item for item, to in self._to.items() if to is None and item in now} - self._taken
 
     @property
     def reassigned(self) -> bool:
@@ -132,7 +131,9 @@ class _Moves:
             return {key: self.in_decisions(part, key in ("pairs", "items")) for key, part in value.items()}
         if isinstance(value, list):
             return [self.in_decisions(part, of_items) for part in value]
-        return self._to.get(value) or value if of_items and isinstance(value, str) else value
+        if not (of_items and isinstance(value, str)):
+            return value
+        return self._to.get(value) or (f"{value} (gone)" if value in self._taken else value)
 
 
 def _identities(folder: Folder) -> tuple[dict[str, str], dict[str, str]]:
