@@ -165,7 +165,7 @@ class Folder:
             staged = [_name(path, staging) for path in sorted(staging.rglob("*")) if path.is_file()]
             for name in [name for name in record.files if name not in staged]:
                 if self._may_remove(_file(name), replaces):
-                    del record.files[name]
+                    record.files.pop(name, None)
                     record.files.pop(files.UNEDITED.named(name).name, None)
             for file in map(_file, staged):
                 self._check_writable(file, staging / file)
