@@ -45,9 +45,9 @@ def describe_panel(panel: Panel) -> dict[str, Any]:
     }
 
 
-def route_seal(models: Sequence[str], calls: Mapping[str, Any]) -> str | None:
+def route_seal(models: Sequence[str], calls: Mapping[str, Any], group_model: str | None = None) -> str | None:
     """Saved in a run, it shows that this user has sent texts to those models at that address."""
-    return seal([list(models), calls.get("api_base")]) if calls.get("via") in _SENDING else None
+    return seal([list(models), group_model, calls.get("api_base")]) if calls.get("via") in _SENDING else None
 
 
 def panel_of_run(
@@ -59,7 +59,8 @@ def panel_of_run(
     """
     saved = folder.settings
     judges, calls = _judges(model or saved.get("model")), saved.get("calls", {})
-    mine = saved.get("seal") is not None and saved["seal"] == route_seal(judges, calls)
+    sealed_with = {route_seal(judges, calls, editor): editor for editor in (saved.get("group_model"), None)}
+    mine = saved.get("seal") is not None and saved["seal"] in sealed_with
     inherited = ["temperature", "reasoning_effort"] if judges == saved.get("model") else []
     if mine:
         inherited += ["via", "api_base"]
@@ -79,8 +80,8 @@ def panel_of_run(
         saved.get("context") or "", read_prompts() | saved.get("prompts", {}), folder.first_format
     )
     door = Door(folder.path, settings)
-    if "api_base" in kept and "api_base" not in given and saved.get("group_model"):
-        door.expect([saved["group_model"]])  # The run's address may have been this model's, not the judges'.
+    if "api_base" in kept and "api_base" not in given and (editor := sealed_with[saved["seal"]]):
+        door.expect([editor])  # The run's address may have been this model's, not the judges'.
     return Panel(door, prompts, judges, judges[0])
 
 

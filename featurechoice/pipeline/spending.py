@@ -15,9 +15,11 @@ from featurechoice.stages.panel import Panel
 def paying(folder: Folder, panel: Panel) -> Iterator[None]:
     """Lock a run while a further command makes calls from it."""
     with folder.locked():
-        saved, seal = folder.settings, route_seal(panel.judges, panel.door.settings.to_json())
-        if seal and seal == route_seal(saved.get("model") or (), saved.get("calls", {})):
-            folder.update_summary(settings={"seal": seal})  # The user has named the run's own judge.
+        saved, calls = folder.settings, panel.door.settings.to_json()
+        seal, route = route_seal(panel.judges, calls), (saved.get("model") or (), saved.get("calls", {}))
+        sealed = saved.get("seal") == route_seal(*route, saved.get("group_model"))
+        if seal and seal == route_seal(*route) and not sealed:  # The user has named the run's own judge.
+            folder.update_summary(settings={"seal": seal})
         try:
             yield
         finally:

@@ -69,7 +69,7 @@ def workspace(
         versions["python"] = platform.python_version()
         if panel is not None and (command == "discover" or not folder.has(files.PAIRS)):
             calls = panel.door.settings.to_json()
-            seal = route_seal(panel.judges, calls)
+            seal = route_seal(panel.judges, calls, panel.editor)
             settings = {**describe_panel(panel), **settings, "calls": calls, "seal": seal}
         folder.update_summary(command=command, versions=versions, settings=settings)
         try:

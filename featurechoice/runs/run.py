@@ -116,9 +116,7 @@ def load(folder: PathLike) -> Run:
         fit,
         path=path,
         summary=summary,
-        rationales=_in_order_of(fit.verdicts, read_rationales(home / files.RATIONALES))
-        if explained
-        else None,
+        rationales=_in_order_of(fit.verdicts, home / files.RATIONALES) if explained else None,
         codebook=read_codebook(home / files.CODEBOOK) if explained else None,
         calibration=None if metrics is None else Calibration(metrics=metrics, curves=curves),
         audit=Audit.load(path) if summary.get("settings", {}).get("audit") else None,
@@ -137,10 +135,10 @@ def folder_of(run: PathLike | Run, inputs: Iterable[object] = ()) -> Folder:
     return folder
 
 
-def _in_order_of(verdicts: pd.DataFrame, records: Iterable[Rationale]) -> list[Rationale]:
+def _in_order_of(verdicts: pd.DataFrame, path: Path) -> list[Rationale]:
     """A record per fitted comparison, though the file may hold more since the fit, or fewer."""
     waiting = defaultdict[tuple[str, str], deque[Rationale]](deque)
-    for record in records:
+    for record in read_rationales(path):
         waiting[record.first, record.second].append(record)
     return [
         waiting[first, second].popleft() if waiting[first, second] else Rationale(first=first, second=second)

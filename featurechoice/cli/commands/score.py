@@ -24,7 +24,7 @@ SCORING = flags.panel(
 def score(
     run: RunFolder,
     items: Items,
-    out: Annotated[Path, typer.Option(metavar="CSV", help="Where to write the scores.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A CSV or xlsx file for the scores.")],
     method: Annotated[str, typer.Option(metavar="rate|anchors", help="One rating, or comparisons.")] = "rate",
     **options: Any,
 ) -> None:
