@@ -108,3 +108,9 @@ def test_an_estimate_prices_each_call_in_its_own_tier(tmp_path):
     many = asker.project("s", "gemini/gemini-2.5-pro", calls=1000, input_tokens=1000, output_tokens=0)
     one = asker.project("s", "gemini/gemini-2.5-pro", calls=1, input_tokens=1_000_000, output_tokens=0)
     assert (many.cost, one.cost) == pytest.approx((1.25, 2.5))
+
+
+def test_a_regional_address_costs_more(tmp_path):
+    asker = Door(tmp_path, Settings(api_base="https://eu.api.openai.com/v1"))
+    estimate = asker.project("s", "openai/gpt-5.4-mini", calls=1000, input_tokens=1000, output_tokens=0)
+    assert estimate.cost == pytest.approx(0.75 * 1.1)

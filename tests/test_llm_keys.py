@@ -56,7 +56,22 @@ def test_a_server_of_the_users_gets_its_own_key_and_never_openais(model, at, tmp
     assert not at.openai.seen
 
 
-@pytest.mark.parametrize("model", ["qwen3:14b", "cerebras/x", "deepinfra/x", "moonshot/x", "lm_studio/x"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        "qwen3:14b",
+        "cerebras/x",
+        "deepinfra/x",
+        "moonshot/x",
+        "lm_studio/x",
+        "deepseek/x",
+        "groq/x",
+        "xai/x",
+        "together_ai/x",
+        "mistral/x",
+        "openrouter/gpt-4o",
+    ],
+)
 def test_a_server_without_a_key_does_not_get_openais(model, at, tmp_path):
     assert ask(tmp_path, model, api_base=at.own.url) == [2]
 
@@ -78,6 +93,12 @@ def test_a_provider_whose_key_is_unset_gets_nothing(name, at, tmp_path, monkeypa
     with pytest.raises(InputError, match=f"needs a key: set {name.upper()}"):
         ask(tmp_path, f"{name}/some-model")
     assert not at.own.seen
+
+
+def test_azure_without_a_key_does_not_borrow_openais_on_its_v1_route(at, tmp_path, monkeypatch):
+    monkeypatch.setenv("AZURE_API_BASE", at.own.root)
+    monkeypatch.setenv("AZURE_API_VERSION", "v1")
+    assert ask(tmp_path, "azure/mine") == [2]
 
 
 def test_a_provider_gets_its_own_key_at_its_own_address(at, tmp_path, monkeypatch):

@@ -10,8 +10,6 @@ from featurechoice.llm.request import Request
 from featurechoice.llm.settings import CallOptions, Settings, parse_prices
 from featurechoice.llm.store import Usage
 
-Estimate = CostEstimate
-
 __all__ = [
     "BudgetSpent",
     "CallOptions",

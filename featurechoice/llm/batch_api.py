@@ -53,7 +53,7 @@ class BatchApi:
         address = endpoint.address or os.environ.get("AZURE_API_BASE")
         if not address:
             raise InputError(f"azure/{self.model} needs an address: give --api-base or AZURE_API_BASE.")
-        key = endpoint.key or os.environ.get("AZURE_OPENAI_API_KEY")
+        key = endpoint.key
         self._address = address.split("/openai/")[0].rstrip("/").removesuffix("/openai") + "/openai"
         self._headers = {"api-key": key} if key else server.bearer(os.environ.get("AZURE_AD_TOKEN"))
         self._query = {"api-version": os.environ.get("AZURE_API_VERSION") or _AZURE_VERSION}

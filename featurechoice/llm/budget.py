@@ -5,10 +5,12 @@ cost when the reply arrives, and stays if it never does, since the provider may 
 """
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from featurechoice.errors import InputError
+from featurechoice.llm.endpoints import openai_address
 from featurechoice.llm.prices import Rates, listed_rates, listing
 from featurechoice.llm.request_state import RequestState
 from featurechoice.llm.settings import Settings
@@ -53,12 +55,14 @@ class Tariff:
     def __init__(self, settings: Settings, remembered: Mapping[str, tuple[float, float]]) -> None:
         self._settings, self._remembered = settings, remembered
         self._pays = settings.via in ("live", "batch")
+        region = re.match(r"https://(\w+)\.api\.openai\.com", settings.api_base or openai_address())
+        self._region = region[1] if region else ""
         self.cap = settings.budget if self._pays else None
 
     def rates(self, model: str, prompt_tokens: int = 0, service: str = "") -> Rates | None:
         """A budget cannot be kept without them."""
         service = "batches" if self._settings.via == "batch" else service
-        listed = listed_rates(model, prompt_tokens, service) if self._pays else None
+        listed = listed_rates(model, prompt_tokens, service, self._region) if self._pays else None
         given = self._settings.price_of(model)
         price = given or self._remembered.get(model)
         if price is None:
@@ -69,7 +73,7 @@ class Tariff:
                     "or lift the folder's cap with --budget inf."
                 )
             return listed
-        rates = Rates.given(price, listed, listed and listed_rates(model, 0, service))
+        rates = Rates.given(price, listed, listed and listed_rates(model, 0, service, self._region))
         # The folder may be someone else's, so what it says can never make a listed model cheaper.
         return rates if given or listed is None else rates.dearer(listed)
 

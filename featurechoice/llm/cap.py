@@ -22,12 +22,12 @@ class Cap:
     def of_folder(cls, folder: Path, given: float | None) -> Self:
         """The cap in force: the budget given now, of which infinity lifts it, or else the folder's."""
         with open_store(folder, create=False) as store:
-            saved = store.term("cap") or _in_summary(folder)
             models = [row["model"] for row in store.charges()]
-        try:
-            earlier = Settings(budget=saved.get("budget"), price=saved.get("price"))
-        except (InputError, TypeError, AttributeError):
-            raise InputError(f"The budget or a price that is saved in {folder} is damaged.") from None
+            try:
+                saved = store.term("cap") or _in_summary(folder)
+                earlier = Settings(budget=saved.get("budget"), price=saved.get("price"))
+            except (ValueError, TypeError, AttributeError):
+                raise InputError(f"The budget or a price that is saved in {folder} is damaged.") from None
         budget = earlier.budget if given is None else given
         prices = _by_model(earlier, [*models, *earlier.prices])
         return cls(None if budget == math.inf else budget, prices)

@@ -124,7 +124,7 @@ class Directory:
             key = endpoint.key or _server_key(endpoint.address)
             advice = "" if key else f"The key for --api-base goes in {SERVER_KEY}."
             return _own_server(Endpoint("server", endpoint.name, endpoint.address, key, advice))
-        address, key = _openai_address(), endpoint.key or os.environ.get("OPENAI_API_KEY")
+        address, key = openai_address(), endpoint.key or os.environ.get("OPENAI_API_KEY")
         if address != OPENAI and not listing(model):
             return _own_server(Endpoint("server", endpoint.name, address, key))
         if not key:
@@ -140,7 +140,7 @@ def _own_server(endpoint: Endpoint) -> Endpoint:
     return endpoint
 
 
-def _openai_address() -> str:
+def openai_address() -> str:
     return os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_BASE") or OPENAI
 
 
@@ -150,7 +150,7 @@ def _server_key(address: str) -> str | None:
     Other servers' tokens are commonly kept there too. One that cannot be OpenAI's, which all begin with
     "sk-", and that no variable ties to an address, is meant for the server that the user names.
     """
-    key, home = os.environ.get("OPENAI_API_KEY", "").strip(), _openai_address()
+    key, home = os.environ.get("OPENAI_API_KEY", "").strip(), openai_address()
     there, here = urlsplit(home), urlsplit(address)
     regional = home == OPENAI and here.scheme == "https" and here.netloc.endswith(".api.openai.com")
     if key and (here[:2] == there[:2] or regional):

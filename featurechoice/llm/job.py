@@ -41,8 +41,10 @@ class Job:
         return self.store.dearest(self.stage)
 
     def hold(self, state: RequestState) -> Charge:
+        return self.at_least_seen(state, self.tariff.hold(state))
+
+    def at_least_seen(self, state: RequestState, hold: Charge) -> Charge:
         """No less than a call has been seen to cost, since some servers reason past the limit."""
-        hold = self.tariff.hold(state)
         seen = self.dearest.get(state.request.model, 0.0)
         return replace(hold, cost=seen) if hold.cost and seen > hold.cost else hold
 

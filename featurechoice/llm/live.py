@@ -170,10 +170,9 @@ class Caller:
 
     def _call(self, state: RequestState) -> None:
         job, model = self._job, state.request.model
-        hold = job.hold(state)
-        row = self._admit(state, hold)
-        if row is None:
+        if (admitted := self._admit(state)) is None:
             return
+        row, hold = admitted
         charge, answered = hold, self._outcomes.answered
         try:
             reply = self._send(state, job.tariff.max_tokens(hold))
@@ -215,23 +214,24 @@ class Caller:
             reply = provider.complete(to.provider, to.address, to.key, body, settings)
         return replace(reply, content=self._hide(reply.content))
 
-    def _admit(self, state: RequestState, hold: Charge) -> int | None:
+    def _admit(self, state: RequestState) -> tuple[int, Charge] | None:
         """Hold the call's highest cost, waiting if need be for calls in flight to give back theirs."""
-        cost = hold.cost or 0.0
+        job = self._job
+        hold = job.tariff.hold(state)
         with self._lock:
-            while not self._stop.is_set() and (
-                cost > max(self._spendable, 0.0) or self._in_flight >= self._width
-            ):
+            while not self._stop.is_set():
+                hold = job.at_least_seen(state, hold)
+                cost = hold.cost or 0.0
+                if cost <= max(self._spendable, 0.0) and self._in_flight < self._width:
+                    row = job.record(state, hold, status="sent")
+                    self._spendable -= cost
+                    self._in_flight += 1
+                    return row, hold
                 if self._in_flight:
                     self._lock.wait()
                 else:
-                    self._halt(self._job.budget_spent(hold))
-            if self._stop.is_set():
-                return None
-            row = self._job.record(state, hold, status="sent")
-            self._spendable -= cost
-            self._in_flight += 1
-            return row
+                    self._halt(job.budget_spent(hold))
+        return None
 
     def _update(self, row: int, **columns: Any) -> None:
         if not self._abandoned:

@@ -92,7 +92,7 @@ def listing(model: str) -> Mapping[str, Any]:
     return entry
 
 
-def listed_rates(model: str, prompt_tokens: int = 0, service: str = "") -> Rates | None:
+def listed_rates(model: str, prompt_tokens: int = 0, service: str = "", region: str = "") -> Rates | None:
     """The rates for a prompt of this length, in a class of service such as "batches" or "priority"."""
     entry = listing(model)
     if tiers := entry.get("tiered_pricing"):
@@ -115,7 +115,8 @@ def listed_rates(model: str, prompt_tokens: int = 0, service: str = "") -> Rates
     fee = entry.get("input_cost_per_request", 0.0)
     if entry.get("litellm_provider") == "perplexity":  # It searches the web on every call.
         fee += max(entry.get("search_context_cost_per_query", {}).values(), default=0.0)
-    return Rates(**rates, call=fee)
+    uplift = entry.get(f"regional_processing_uplift_multiplier_{region}", 1.0)
+    return Rates(**{kind: uplift * rate for kind, rate in rates.items()}, call=fee)
 
 
 @cache

@@ -22,7 +22,9 @@ _QUIET = {
     "LITELLM_OFFLINE_MODE": "true",
 }
 _TOKENIZERS = "TIKTOKEN_CACHE_DIR"  # litellm points it at the copies that it ships.
-_SIGN_IN = ("github_copilot", "chatgpt", "azure_ai")  # These can do without a key.
+_OWN_LOOK_UP = ("github_copilot", "chatgpt", "azure_ai", "cometapi")  # They sign in, or find their own key.
+_AZURE_SIGN_IN = ("AZURE_AD_TOKEN", "AZURE_CLIENT_ID", "AZURE_CREDENTIAL")
+_OPENAI_TUNED = ("ft:gpt-", "ft:babbage", "ft:davinci")  # These go down OpenAI's path whatever the provider.
 _OPENAI_ROUTES = ("text-completion-openai", "aiohttp_openai")
 
 
@@ -98,10 +100,11 @@ def credentials(
     with loaded() as litellm:
         if name in _OPENAI_ROUTES:
             return address, key or (spare or "none" if address else None)
-        borrows = name in litellm.openai_compatible_providers and name not in _SIGN_IN
-        # Some names send a call down OpenAI's path whatever the provider.
-        borrows |= name != "azure" and (model in litellm.open_ai_chat_completion_models or "ft:" in model)
-        if not borrows:
+        if name == "azure":
+            key = key or os.environ.get("AZURE_OPENAI_API_KEY") or os.environ.get("AZURE_API_KEY") or spare
+            return address, key or (None if any(map(os.environ.get, _AZURE_SIGN_IN)) else "none")
+        borrows = name in litellm.openai_compatible_providers and name not in _OWN_LOOK_UP
+        if not borrows and not any(mark in model for mark in _OPENAI_TUNED):
             return address, key or os.environ.get(f"{variable}_API_KEY") or spare
         try:
             _, _, own_key, own_address = litellm.get_llm_provider(full, api_base=address)
