@@ -13,6 +13,8 @@ from loopback import Loopback, Replay
 
 from featurechoice.errors import FeatureChoiceError, InputError, Paused
 from featurechoice.llm import Door, Settings
+from featurechoice.pipeline.panels import panel_of_run, route_seal
+from featurechoice.runs.folder import Folder
 
 OPENAI_KEY = "sk-proj-only-for-openai-0123456789"
 CLAUDE, GPT = "anthropic/claude-haiku-4-5", "openai/gpt-5.4-mini"
@@ -137,6 +139,20 @@ def test_a_local_judge_and_a_hosted_model_each_reach_their_own(hosted, at, tmp_p
     assert [seen.body["model"] for seen in at.own.posts] == ["qwen3:14b"]
     (elsewhere,) = at.openai.posts + at.anthropic.posts
     assert "server-key" not in elsewhere.head
+
+
+def test_scoring_a_run_does_not_give_its_hosted_judge_the_group_models_address(at, tmp_path):
+    folder, calls = Folder(tmp_path), {"via": "live", "api_base": at.own.url}
+    saved = {
+        "model": [CLAUDE],
+        "group_model": "qwen3",
+        "calls": calls,
+        "seal": route_seal([CLAUDE], at.own.url),
+    }
+    folder.update_summary(settings=saved)
+    door = panel_of_run(folder, None, {"progress": False}).door
+    assert values(door.ask("double", [request(1, CLAUDE)])) == [2]
+    assert not at.own.posts
 
 
 def test_a_gateway_that_lists_both_models_serves_both(at, tmp_path):
