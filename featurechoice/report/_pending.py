@@ -20,11 +20,3 @@ def choices(run: Run) -> dict | None:
 
 def shared(run: Run) -> np.ndarray:
     return np.asarray(getattr(run, "shared_error", 0 * run.scores))
-
-
-def saved(run: Run, name: str) -> object:
-    try:
-        from featurechoice.runs import saved_groups
-    except ImportError:
-        return None
-    return getattr(saved_groups, name)(run)

@@ -63,8 +63,9 @@ class Example(NamedTuple):
 
     row: int
     before: str
-    cited: str = ""
-    after: str = ""
+    cited: str
+    after: str
+    cut: tuple[bool, bool]  # whether words are left out at the start, and at the end
 
 
 @dataclass
@@ -104,12 +105,13 @@ class Evidence:
     def example_from(self, row: int, column: int | None) -> Example:
         text = self.texts[row]
         if column is None or not (spans := self.passages.get(row, {}).get(column)):
-            return Example(row, _whole_words(text, _CONTEXT))
+            opening = _whole_words(text, _CONTEXT)
+            return Example(row, opening, "", "", (False, opening != text))
         start, end = max(spans, key=lambda span: span[1] - span[0])
-        before = _SENTENCE_END.split(text[:start])[-1]
-        after = _SENTENCE_END.split(text[end - 1 :], maxsplit=1)[0][1:]
-        before = _whole_words(before[::-1], _CONTEXT)[::-1]
-        return Example(row, before, text[start:end], _whole_words(after, _CONTEXT))
+        lead = _SENTENCE_END.split(text[:start])[-1]
+        rest = _SENTENCE_END.split(text[end - 1 :], maxsplit=1)[0][1:]
+        before, after = _whole_words(lead[::-1], _CONTEXT)[::-1], _whole_words(rest, _CONTEXT)
+        return Example(row, before, text[start:end], after, (before != lead, after != rest))
 
     @cached_property
     def _columns(self) -> dict[str, int]:

@@ -8,11 +8,12 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from featurechoice.report import _pending, audit, charts, diagnostics, figures, groups, wording
+from featurechoice.report import audit, charts, diagnostics, figures, groups, wording
 from featurechoice.report.evidence import Evidence
 from featurechoice.report.payload import MOST_SCORES, payload
 from featurechoice.report.rubric import rubric_of
 from featurechoice.runs.run import Run
+from featurechoice.runs.saved_groups import load_groups, load_validation
 
 _SCORING_SCRIPTS = ("data", "choices", "ranking", "weights", "shortlist", "text", "pair")
 
@@ -21,7 +22,7 @@ def render(run: Run) -> str:
     """The page's HTML."""
     rubric, evidence = rubric_of(run), Evidence(run)
     examples = {f: [evidence.example(f, high=high) for high in (True, False)] for f in rubric}
-    compared_groups = _pending.saved(run, "load_groups")
+    compared_groups = load_groups(run)
     profiles = list(groups.profiles(compared_groups, evidence)) if compared_groups else []
     shown = [example.row for ends in examples.values() for example in ends]
     shown += [example.row for profile in profiles for _, example in profile.examples]
@@ -37,7 +38,7 @@ def render(run: Run) -> str:
             evidence=evidence,
             compared_groups=compared_groups,
             profiles=profiles,
-            validation=_pending.saved(run, "load_validation"),
+            validation=load_validation(run),
             data=data,
             most_scores=MOST_SCORES,
             style=Markup(_asset("report.css") + _asset("print.css")),

@@ -1,4 +1,4 @@
-"""The report's pictures, as functions that return matplotlib figures."""
+"""Pictures of a run, as functions that return matplotlib figures."""
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -9,9 +9,10 @@ from featurechoice.analysis.audit.result import ALL
 from featurechoice.analysis.calibration import Calibration
 from featurechoice.errors import InputError
 from featurechoice.report.canvas import BLUE, GREY, ORANGE, canvas, label, name_rows
+from featurechoice.report.group_plot import groups
 from featurechoice.runs.run import Run
 
-__all__ = ["audit", "calibration", "chains", "correlations", "discovery", "reliability", "scores"]
+__all__ = ["audit", "calibration", "chains", "correlations", "discovery", "groups", "reliability", "scores"]
 
 _NAMED_ITEMS, _DRAWN_ITEMS, _MOST_ROWS = 40, 500, 50
 _LEAST_ON_CURVE = 5  # cells in a bin; a thinner one is a dot that the line passes by

@@ -51,11 +51,7 @@ def judge(run: Run) -> str:
         kind = "language models" if len(names) > 1 else "a language model"
         return f"{kind} ({listed(names)})" if names else kind
     names = judges(run)
-    return (
-        f"the judge{'s' * (len(names) > 1)} {listed(names)}"
-        if names
-        else "a judge that the run does not name"
-    )
+    return f"the judge{'s' * (len(names) > 1)} {listed(names)}" if names else "an unnamed judge"
 
 
 def rating_count(run: Run) -> int:
@@ -71,7 +67,7 @@ def what_was_done(run: Run, rubric: Sequence[Feature]) -> str:
         return f"This is an audit of {pairs} of {texts}, made by {judge(run)}."
     kept = plural(len(rubric), "feature")
     if not judged_by_model(run):
-        ratings = f", with {plural(rating_count(run), 'rating')}" if rating_count(run) else ""
+        ratings = f", and from {plural(rating_count(run), 'rating')}" if rating_count(run) else ""
         return f"{texts} were scored on {kept} from {pairs} made by {judge(run)}{ratings}."
     found = (
         f"This judge compared {plural(len(run.verdicts), 'pair')} to find how they differ, which gave {kept}."

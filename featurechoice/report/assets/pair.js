@@ -19,7 +19,7 @@ function differences(i, j) {
   found.sort((a, b) => Math.abs(b.pull) - Math.abs(a.pull) || b.z - a.z);
   const value = (x, k) => el("td", { class: "pair-value" }, el("strong", {}, valueInWords(x, k)), " ", quiet(`(${shownRange(x, k)})`));
   const row = ({ k, gap, z, pull }) => {
-    const helps = pull !== 0 && quiet(pull * gap > 0 ? "which counts for it" : "which counts against it");
+    const helps = pull !== 0 && quiet(pull * gap > 0 ? "in its favour" : "against it");
     return el(
       "tr",
       { class: z > Z ? "real" : "noise" },

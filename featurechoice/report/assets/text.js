@@ -69,20 +69,21 @@ const scoreLine = (i, k) => [
   el("span", { class: "value" }, el("strong", {}, valueInWords(i, k)), quiet(features[k].rated ? ` / ${features[k].high}` : " percentile")),
 ];
 
-function highlight(scroll) {
+function highlight() {
   const k = byId("text").querySelector("details[open]")?.dataset.feature;
   const marks = [...byId("text").querySelectorAll(".reading mark")];
   const chosen = marks.filter((mark) => mark.dataset.features.split(" ").includes(k));
   marks.forEach((mark) => mark.classList.toggle("chosen", chosen.includes(mark)));
   const pane = byId("text").querySelector(".reading");
-  if (scroll && chosen.length) pane.scrollTop = chosen[0].offsetTop - pane.clientHeight / 3;
+  const below = (chosen[0]?.offsetTop ?? pane.scrollTop) - pane.scrollTop;
+  if (below < 0 || below > pane.clientHeight - 60) pane.scrollTop += below - pane.clientHeight / 3;
 }
 
 const featureOrder = () => (ranking ? byWeight(currentWeights()) : data.order);
 
 // It names no other text, place or comparison, and holds none of the user's own columns.
 function feedbackSheet(i) {
-  const part = (k) => el("section", {}, el("h3", { class: "score" }, scoreLine(i, k)), guideOf(i, k, false), evidenceOf(i, k));
+  const part = (k) => el("section", {}, el("h3", { class: "score" }, scoreLine(i, k)), guideOf(i, k, false), (data.explained[i] || passagesOf(i, k).length > 0) && evidenceOf(i, k));
   const weights = currentWeights();
   const chosen = featureOrder().filter((k) => !choices.weights || !ranking || weights[k]);
   return el("article", { class: "sheet" }, el("h1", {}, `Feedback on ${ids[i]}`), el("p", { class: "quiet" }, `The scores come from ${data.judge}. A higher score means more of a feature, which is not always better.`), promptOf(i), markedText(i), el("h2", {}, "Scores"), el("div", { class: "parts" }, chosen.map(part)));
@@ -104,7 +105,7 @@ function showText([id, feature]) {
   const score = (k) =>
     el(
       "details",
-      { name: "score", "data-feature": k, open: k === opened, ontoggle: ({ target }) => highlight(target.open) },
+      { name: "score", "data-feature": k, open: k === opened, ontoggle: highlight },
       el("summary", { class: contradicted.has(i * features.length + k) ? "score doubted" : "score" }, scoreLine(i, k)),
       el("div", { class: "case" }, guideOf(i, k, true), evidenceOf(i, k), ratingOf(i, k), comparisonsOn(i, k, own)),
     );
@@ -140,7 +141,7 @@ function showText([id, feature]) {
     ),
     el("div", { class: "print-only" }, feedbackSheet(i)),
   );
-  highlight(true);
+  highlight();
 }
 
 // An id as one word of a command, whatever it holds.
