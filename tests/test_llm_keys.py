@@ -147,7 +147,7 @@ def test_scoring_a_run_does_not_give_its_hosted_judge_the_group_models_address(a
         "model": [CLAUDE],
         "group_model": "qwen3",
         "calls": calls,
-        "seal": route_seal([CLAUDE], at.own.url),
+        "seal": route_seal([CLAUDE], calls, "qwen3"),
     }
     folder.update_summary(settings=saved)
     door = panel_of_run(folder, None, {"progress": False}).door

@@ -74,15 +74,15 @@ def texts_at_fault(states: Sequence[RequestState]) -> list[str]:
 def describe(stage: str, reasons: dict[str, str], culprits: Sequence[str]) -> str:
     """A warning, from the reason by label of each request without an answer."""
     labels, reason = list(reasons), next(iter(reasons.values()))
+    count = "1 call got no usable answer and counts"
+    which = ""
+    if len(labels) > 1:
+        count = f"{len(labels)} calls got no usable answer and count"
+        which = f" The others are for {_some(labels[1:], '; ')}."
     if culprits:
-        which = f"The {'text' if len(culprits) == 1 else 'texts'} at fault: {_some(culprits, ', ')}"
-    else:
-        which = f"They are for {_some(labels, '; ')}"
+        which = f" The {'text' if len(culprits) == 1 else 'texts'} at fault: {_some(culprits, ', ')}."
     cure = f"{cure}, then add --retry-failed." if (cure := cure_for(reason)) else "--retry-failed asks again."
-    return (
-        f"{stage}: {len(labels)} calls got no usable answer and count as missing (for {labels[0]}: "
-        f"{reason.rstrip('.')}). {which}. {cure}"
-    )
+    return f"{stage}: {count} as missing (for {labels[0]}: {reason.rstrip('.')}).{which} {cure}"
 
 
 def _some(names: Sequence[str], separator: str) -> str:
