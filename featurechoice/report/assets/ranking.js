@@ -1,5 +1,5 @@
 // Totals, places and their uncertainty. A total of the reader's weights is that of `run.total`.
-const DRAWS = 1000;
+const DRAWS = ids.length > 5000 ? 200 : 1000;
 const MOST_RIVAL_DRAWS = 500_000; // over all texts: in a large run a few draws of the rivals say as much as many
 
 function normalChance(z) {
@@ -82,7 +82,8 @@ class Ranking {
       const value = total + noise * ownNormals[d];
       places[d] = 1 + countAbove(rivals[d % rivalDraws], value) - (this.#drawn(i, d % rivalDraws) > value);
     }
-    if (this.#places.size < 5000) this.#places.set(i, places);
+    if (this.#places.size >= 5000) this.#places.clear();
+    this.#places.set(i, places);
     return places.sort();
   }
 
