@@ -8,6 +8,7 @@ import pandas as pd
 from featurechoice.analysis.audit.result import ALL, Audit
 from featurechoice.report.diagnostics import headed
 from featurechoice.report.figures import chance, intervals, percent
+from featurechoice.report.rubric import Weight
 from featurechoice.report.wording import Point
 
 
@@ -62,10 +63,10 @@ def judges(audit: Audit) -> pd.DataFrame:
     shares = {
         "longer_share": "The longer text wins",
         "swap_consistency": "Same choice after a swap",
-        "swap_expected": "The same, as the model implies",
+        "swap_expected": "Same choice after a swap, by the model",
         "accuracy": "Held-out choices predicted",
-        "explained": "By the features alone",
-        "baseline": "By position alone",
+        "explained": "Predicted by the features alone",
+        "baseline": "Predicted by position alone",
     }
     favourites = audit.features.groupby("judge")["feature"].agg(lambda names: "; ".join(names[:3]))
     table = table.assign(
@@ -88,10 +89,9 @@ def judges(audit: Audit) -> pd.DataFrame:
     return shown.astype(object).T.reset_index(names="Figure")
 
 
-def signed(feature: dict) -> tuple[float, float, float]:
-    """A feature's weight and its bounds. The paper's model gives only a size and a direction."""
+def weight_of(feature: dict) -> Weight:
+    """The paper's model gives only a size and a direction."""
     if pd.notna(feature.get("weight")):
-        return feature["weight"], feature["weight_lower"], feature["weight_upper"]
+        return Weight(feature["weight"], feature["weight_lower"], feature["weight_upper"])
     sign = -1 if feature["prefers"] == "less" else 1
-    lower, upper = sorted((sign * feature["lower"], sign * feature["upper"]))
-    return sign * feature["importance"], lower, upper
+    return Weight(sign * feature["importance"], *sorted((sign * feature["lower"], sign * feature["upper"])))

@@ -85,7 +85,8 @@ def calibration(run: Run) -> list[Chart]:
 def discovery(run: Run) -> list[Chart]:
     if (table := run.discovery) is None or run.scores.columns.empty:
         return []
-    lines = {"kept": (table["calls"], table["kept"]), "all": (table["calls"], table["features"])}
+    calls = [0, *table["calls"]]
+    lines = {"kept": (calls, [0, *table["kept"]]), "all": (calls, [0, *table["features"]])}
     return [chart("Features found", "Comparisons made", "Features named so far", lines)]
 
 

@@ -11,7 +11,7 @@ from markupsafe import Markup
 from featurechoice.report import audit, charts, diagnostics, figures, groups, wording
 from featurechoice.report.evidence import Evidence
 from featurechoice.report.payload import MOST_SCORES, payload
-from featurechoice.report.rubric import rubric_of
+from featurechoice.report.rubric import Feature, Weight, rubric_of
 from featurechoice.runs.run import Run
 from featurechoice.runs.saved_groups import load_groups, load_validation
 
@@ -34,6 +34,7 @@ def render(run: Run) -> str:
         .render(
             run=run,
             rubric=rubric,
+            weights=_weights(run, rubric),
             examples=examples,
             evidence=evidence,
             compared_groups=compared_groups,
@@ -46,6 +47,13 @@ def render(run: Run) -> str:
             script_hash=b64encode(sha256(script.encode()).digest()).decode(),
         )
     )
+
+
+def _weights(run: Run, rubric: list[Feature]) -> list[tuple[str, Weight]]:
+    """The heaviest first. An audit weighs the features that were not kept, too."""
+    if run.audit is not None:
+        return [(row["feature"], audit.weight_of(row)) for row in audit.pooled(run.audit.features)]
+    return [(feature.name, feature.weight) for feature in rubric if feature.weight]
 
 
 @cache

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from featurechoice.analysis.audit.result import ALL, Audit
 from featurechoice.data.cells import as_text
 from featurechoice.report import _pending
 from featurechoice.report.evidence import Evidence
@@ -21,6 +22,7 @@ MOST_CHARACTERS = 15_000_000  # of texts with their evidence
 _CHARACTERS_PER_COMPARISON = 250
 _FINE_SCORES = 500_000  # Past this many, errors are packed in one byte each.
 _MOST_LABELS, _LONGEST_LABEL = 6, 60
+_CAUSES = {"(length)": "Length", "(remainder)": "What the features miss"}
 _ONE_BYTE, _TWO_BYTES = 254, 65_534  # steps that fit, beside the code of an empty cell
 
 
@@ -46,6 +48,7 @@ def payload(run: Run, rubric: Sequence[Feature], evidence: Evidence, wanted: Ite
         "overall": None
         if overall is None
         else overall.drop(columns=["lower", "upper"]).round(4).to_dict("list"),
+        "audit": None if run.audit is None else _pulls(run.audit, run.scores.index),
         "groups": run.components.tolist() if grouped else None,
         "groupNames": _group_names(run, own) if grouped else None,
         "cut": int(np.clip(run.components.value_counts().median() // 4, 1, 10)),
@@ -122,6 +125,19 @@ def _tables(run: Run, features: Sequence[Feature]) -> dict[str, Any]:
         "se": _packed(wide(run, "se"), fine),
         "shared": _packed(_pending.shared(run), fine),
         **{name: _packed(np.round(table / unit) * unit, step=unit) for name, table in shown.items()},
+    }
+
+
+def _pulls(audit: Audit, ids: pd.Index) -> dict[str, Any] | None:
+    """What `Audit.explain` adds up: each text's pull on a decision, by cause, and that of coming first."""
+    scores = audit.scores[audit.scores["judge"] == ALL]
+    if scores.empty:
+        return None
+    pulls = scores.pivot(index="item", columns="feature", values="score").reindex(ids)
+    return {
+        "causes": [_CAUSES.get(name, name) for name in pulls.columns],
+        "pulls": _packed(pulls.to_numpy(float), _TWO_BYTES),
+        "position": float(np.nan_to_num(audit.judges.set_index("judge").loc[ALL, "position"])),
     }
 
 

@@ -12,10 +12,10 @@ from featurechoice.report.guides import Guide
 from featurechoice.report.saved import saved_guides
 from featurechoice.runs.run import Run
 
-RELIABLE = 0.8
+_RELIABLE = 0.8
 _GRADES = (
     (0.9, "Very reliable", "its scores hold little noise"),
-    (RELIABLE, "Reliable", "fit for comparing single texts"),
+    (_RELIABLE, "Reliable", "fit for comparing single texts"),
     (0.65, "Fairly reliable", "trust large differences only"),
     (0.5, "Rough", "it separates high from low, and no more"),
 )
@@ -59,7 +59,12 @@ class Feature:
     @property
     def grade(self) -> tuple[str, str]:
         """The reliability in plain words, and what it is good for."""
-        return next((g[1:] for g in _GRADES if self.reliability >= g[0]), ("Unreliable", "mostly noise"))
+        shown = round(self.reliability, 2)
+        return next((g[1:] for g in _GRADES if shown >= g[0]), ("Unreliable", "mostly noise"))
+
+    @property
+    def reliable(self) -> bool:
+        return round(self.reliability, 2) >= _RELIABLE
 
     @property
     def digits(self) -> int:

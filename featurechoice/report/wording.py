@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from featurechoice.report import _pending
-from featurechoice.report.rubric import RELIABLE, Feature, wide
+from featurechoice.report.rubric import Feature, wide
 from featurechoice.runs.run import Run
 
 _NAMED = 3
@@ -51,7 +51,7 @@ def judge(run: Run) -> str:
         kind = "language models" if len(names) > 1 else "a language model"
         return f"{kind} ({listed(names)})" if names else kind
     names = judges(run)
-    return f"the judge{'s' * (len(names) > 1)} {listed(names)}" if names else "an unnamed judge"
+    return f"the judge{'s' * (len(names) > 1)} named {listed(names)}" if names else "an unnamed judge"
 
 
 def rating_count(run: Run) -> int:
@@ -64,7 +64,9 @@ def rating_count(run: Run) -> int:
 def what_was_done(run: Run, rubric: Sequence[Feature]) -> str:
     texts, pairs = plural(len(run.scores), "text"), plural(len(run.verdicts), "comparison")
     if run.audit is not None:
-        return f"This is an audit of {pairs} of {texts}, made by {judge(run)}."
+        helped = f" A language model ({listed(models(run))}) put the differences between them into features."
+        helped *= bool(models(run) and len(run.features))
+        return f"The log holds {pairs} among {texts}, made by {judge(run)}.{helped}"
     kept = plural(len(rubric), "feature")
     if not judged_by_model(run):
         ratings = f", and from {plural(rating_count(run), 'rating')}" if rating_count(run) else ""
@@ -80,7 +82,7 @@ def trust(run: Run, rubric: Sequence[Feature]) -> Iterator[Point]:
     """All but whether people have checked the scores, which the page adds."""
     if not rubric:
         return
-    rough = [feature.name for feature in rubric if not feature.reliability >= RELIABLE]
+    rough = [feature.name for feature in rubric if not feature.reliable]
     steady = f"{len(rubric) - len(rough)} of {plural(len(rubric), 'feature')}" if rough else "Every feature"
     if len(rough) == len(rubric):
         yield Point(

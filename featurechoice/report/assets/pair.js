@@ -43,12 +43,37 @@ function differences(i, j) {
   ];
 }
 
+// The audit's account of a choice between the two, as `Audit.explain` gives it.
+const pullOf = data.audit && unpack(data.audit.pulls);
+
+function decision(i, j) {
+  const parts = data.audit.causes.map((cause, c) => [cause, pullOf(i, c) - pullOf(j, c)]).filter(([, pull]) => pull);
+  if (!parts.length) return null;
+  if (data.audit.position) parts.push(["Position", data.audit.position]);
+  const sum = (some) => some.reduce((total, [, pull]) => total + pull, 0);
+  parts.sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]));
+  const listed = parts.length > 8 ? [...parts.slice(0, 7), [`${parts.length - 7} others`, sum(parts.slice(7))]] : parts;
+  const reach = Math.max(...listed.map(([, pull]) => Math.abs(pull)));
+  const line = ([cause, pull]) => {
+    const bar = el("span", { class: "bar", "aria-hidden": "true" }, el("i", { style: `width:${(100 * Math.abs(pull)) / reach}%` }));
+    return el("li", { class: pull > 0 ? "for" : "against" }, el("span", { class: "name" }, cause), bar, el("span", { class: "direction" }, `favours ${ids[pull > 0 ? i : j]}`));
+  };
+  const chance = chanceInWords(1 / (1 + Math.exp(-sum(parts))));
+  return el(
+    "section",
+    { class: "card", id: "decision" },
+    el("h2", {}, "What would decide the judge’s choice"),
+    el("p", {}, `With ${ids[i]} shown first, the audit puts its chance of being chosen at ${chance}.`),
+    el("ol", { class: "matters" }, listed.map(line)),
+  );
+}
+
 // What the judge said whenever it saw these two together.
 function meetings(i, j) {
   const lines = comparisonsOf(i).filter(({ pair }) => pair.includes(j)).map(({ pair, choice, mentions }) => {
     const whose = (side) => ids[pair[side > 0 ? 0 : 1]];
     const chose = choice === null ? "" : choice ? ` The judge chose ${whose(choice)}.` : " The judge called it a tie.";
-    const line = ([k, direction, remark]) => el("li", {}, `${features[k].name}: ${whose(direction)} has more`, remark ? quiet(`. The judge noted: ${remark}`) : null);
+    const line = ([k, direction, remark]) => el("li", {}, `${features[k].name}: ${whose(direction)} has more`, remark ? quiet(`. Reason given: ${remark}`) : null);
     return [el("p", {}, `${whose(1)} was shown first.${chose}`), el("ul", { class: "comparisons" }, mentions.map(line))];
   });
   return lines.length > 0 && el("section", { class: "card" }, el("h2", {}, "When the judge compared these two"), lines.slice(0, 4));
@@ -62,6 +87,7 @@ function showDifference() {
   fill(
     byId("difference"),
     groupOf(i) === groupOf(j) ? el("section", { class: "card" }, verdictOn(i, j), differences(i, j)) : apart,
+    data.audit && groupOf(i) === groupOf(j) && decision(i, j),
     meetings(i, j),
     el("div", { class: "halves" }, [i, j].map(text)),
   );

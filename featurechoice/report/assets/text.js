@@ -49,7 +49,7 @@ function comparisonsOn(i, k, own) {
       .filter(([feature]) => feature === k)
       .map(([, direction, remark, about]) => {
         const [side, other] = pair[0] === i ? [1, pair[1]] : [-1, pair[0]];
-        return el("li", {}, el("strong", {}, direction === side ? "More" : "Less"), " than ", textLink(other), remark && about === side ? quiet(`. The judge noted: ${remark}`) : null);
+        return el("li", {}, el("strong", {}, direction === side ? "More" : "Less"), " than ", textLink(other), remark && about === side ? quiet(`. Reason given: ${remark}`) : null);
       }),
   );
   const none = own.length ? `The judge did not name it in this text’s ${plural(own.length, "comparison")}.` : "This text was scored from its ratings, and never compared.";
