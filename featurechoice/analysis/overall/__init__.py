@@ -1,0 +1,1 @@
+"""Feature weights and an overall score, learned from a judge's overall choices."""

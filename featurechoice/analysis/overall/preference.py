@@ -1,0 +1,113 @@
+"""One judge's weights, biases and overall scores, and how well they predict choices that were held out."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from featurechoice.analysis.overall.evidence import FIRST_SYSTEM, Evidence
+from featurechoice.analysis.overall.remainder import Quality, draw_stretches, expected, quality, stacked
+from featurechoice.analysis.overall.weights import Weighing, weigh
+from featurechoice.analysis.result import Z95
+from featurechoice.model.overall import Taste, flattening, unit
+
+_DRAWS, _FOLDS = 1000, 5
+_MOST_DRAWN_SCORES = 10_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Preference:
+    """Every array of draws has them along its last axis."""
+
+    state: Weighing
+    tastes: Taste
+    stretch_draws: np.ndarray  # of the estimated taste, as in `remainder`
+    to_log_odds: np.ndarray  # (2, draws) multipliers of the drawn weights, and of the drawn biases
+
+    @classmethod
+    def estimate(cls, evidence: Evidence, seed: int = 0) -> Self:
+        state = weigh(evidence, seed)
+        tastes = state.draws(_DRAWS)
+        flat = np.array([state.flattenings(taste) for taste in tastes]).T
+        sharper = state.flattenings(state.taste)[1] / flat[1]
+        stretches, drawn = draw_stretches(state, sharper), stacked(tastes)
+        factors = np.stack([unit(drawn, evidence.rubric), flat[0]])
+        return cls(state, drawn, stretches, stretches * sharper * factors)
+
+    @cached_property
+    def stretch(self) -> np.ndarray:
+        return np.median(self.stretch_draws, keepdims=True)
+
+    @cached_property
+    def quality(self) -> Quality:
+        return quality(self.state, self.stretch)
+
+    @cached_property
+    def weights(self) -> pd.DataFrame:
+        """By feature: `estimate`, `se`, `lower` and `upper`."""
+        taste, evidence = self.state.taste, self.state.evidence
+        estimate = taste.weight * unit(taste, evidence.rubric) * self.stretch
+        return _summary(estimate, self.tastes.weight * self.to_log_odds[0]).set_axis(evidence.features)
+
+    @cached_property
+    def biases(self) -> pd.DataFrame:
+        """The same for position and length."""
+        draws = self.tastes.bias[:FIRST_SYSTEM] * self.to_log_odds[1]
+        return _summary(self.quality.bias[:FIRST_SYSTEM, 0], draws).set_axis(["position", "length"])
+
+    def overall(self) -> pd.DataFrame:
+        """Every text's score and rank, with 95% intervals."""
+        state, found = self.state, self.quality
+        size = int(np.clip(_MOST_DRAWN_SCORES // len(found.mean), 100, _DRAWS))
+        tastes = Taste(*(part[..., :size] for part in self.tastes))
+        factor = self.to_log_odds[0, :size] / unit(tastes, state.evidence.rubric)
+        # Doubt about the weights matters as far as a text's score rests on them, and not on its own wins.
+        moved = expected(state, tastes)[0] * factor - expected(state, stacked([state.taste]))[0] * self.stretch
+        rests = found.variance / found.prior_variance
+        draws = found.mean + rests * moved
+        draws += (1 - rests) * found.mean * (self.stretch_draws[:size] / self.stretch - 1)
+        noise = np.random.default_rng(state.seed).standard_normal(draws.shape)
+        draws += np.sqrt(found.variance) * noise
+        score = found.mean[:, 0] - found.mean.mean()
+        se = np.sqrt(np.mean((draws - draws.mean(axis=0) - score[:, None]) ** 2, axis=1))
+        rank = pd.Series(score).rank(ascending=False, method="min").to_numpy(int)
+        ranks = np.empty(draws.shape[::-1], np.int32)
+        np.put_along_axis(ranks, np.argsort(-draws.T, axis=1), np.arange(1, len(score) + 1), axis=1)
+        best, worst = np.quantile(ranks, [0.025, 0.975], axis=0, method="nearest")
+        columns = {"item": state.evidence.items, "score": score, "se": se}
+        columns |= {"lower": score - Z95 * se, "upper": score + Z95 * se, "rank": rank}
+        return pd.DataFrame(columns).assign(
+            rank_lower=np.minimum(best, rank), rank_upper=np.maximum(worst, rank)
+        )
+
+    def held_out(self) -> dict[str, float]:
+        """Over five folds of pairs. A pair's repeats, and the judge's reasons for them, are held out with it."""
+        evidence, root = self.state.evidence, self.state.rough_root
+        folds, gap = evidence.graph.folds(_FOLDS, self.state.seed), evidence.graph.incidence
+        log_odds, by_features = np.zeros((2, len(folds)))
+        for held in folds == np.unique(folds)[:, None]:
+            rest = self.state.withholding(held, root)
+            found = quality(rest, self.stretch)
+            lead = gap @ found.mean + evidence.terms[:, :FIRST_SYSTEM] @ found.bias[:FIRST_SYSTEM]
+            log_odds[held] = (lead / flattening(abs(gap) @ found.variance))[held, 0]
+            by_features[held] = (gap @ (rest.scores[0] @ rest.taste.weight))[held]
+        decided = evidence.choice != 0
+        margin, by_features = ((values * evidence.choice)[decided] for values in (log_odds, by_features))
+        return {
+            "accuracy": _share_right(margin),
+            "log_loss": float(np.logaddexp(0, -margin).mean()),
+            "explained": _share_right(by_features) if len(evidence.features) else np.nan,
+        }
+
+
+def _share_right(margins: np.ndarray) -> float:
+    """No opinion counts as a toss of a coin."""
+    return float(np.mean(np.sign(margins.round(9)) + 1) / 2)
+
+
+def _summary(estimate: np.ndarray, draws: np.ndarray) -> pd.DataFrame:
+    lower, upper = np.quantile(draws, [0.025, 0.975], axis=1)
+    bounds = {"lower": np.minimum(lower, estimate), "upper": np.maximum(upper, estimate)}
+    return pd.DataFrame({"estimate": estimate, "se": draws.std(axis=1), **bounds})

@@ -1,0 +1,1 @@
+"""Judge logs, as the tools that make them save them."""

@@ -1,0 +1,201 @@
+"""What a judge's overall choices and holistic ratings say about the weight of each feature.
+
+With w = +1 where the first text wins, and d[k] the gap on feature k in standard deviations:
+
+    P(w = +1) = sigmoid( sum of weight[k] * d[k] + position + length * log length ratio + the rest )
+
+The gaps are not known, so each decision is scored against what the *other* comparisons say of its two texts,
+and that doubt is integrated out. A judge who explains a choice tends to praise the winner, so its verdict on
+feature k follows the gap shifted by leak[k] * w. A large leak gives the citation model of the paper's audit.
+
+The sum over decisions is a composite likelihood: every term is a properly normalised conditional
+probability, but the terms overlap, so its curvature alone does not give standard errors.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from featurechoice.model.likelihood import Array, softplus
+
+# A normal error of variance v in the log odds flattens a logistic curve by about sqrt(1 + FLATTENING * v).
+FLATTENING = 0.36
+_LOG_SPREAD, _LOG_SLOPE = 0.2, 0.3
+_WIDEST, _NEVER = 25.0, 1e-5  # keep the arithmetic within single precision
+
+
+class Taste(NamedTuple):
+    """The parameters. A scalar stands for all features, and `*_own` is each feature's departure from it."""
+
+    weight: Array  # (K,) per standard deviation, before `unit`
+    bias: Array  # (terms,) of position, length and systems, as flattened by the doubt about the gaps
+    log_unit: Array  # log odds per standard deviation of the holistic rating
+    holistic_mean: Array
+    holistic_log_sd: Array  # of what the features leave unexplained in the holistic rating
+    holistic_trust: Array  # log odds of the share of that which the choices follow too
+    log_spread: Array
+    log_spread_own: Array  # (K,)
+    trend: Array  # (covariates, K) of the features' prior mean
+    gamma: Array  # (K,)
+    leak: Array
+    leak_own: Array  # (K,)
+    log_slope: Array  # of the winner channel
+    lean: Array  # the position effect in the verdicts
+
+
+class Rubric(NamedTuple):
+    """What is the same for every decision."""
+
+    reread: Array  # (K,) 1 where the verdicts are read here, 0 where a fit's standardised scores are taken
+    valence: Array  # (K,) +1 where winners tend to have more
+    covariance: Array  # of the items' covariates
+    holistic: Array  # 1 if any text has a holistic rating
+    vagueness: Array  # roughly, the share of a reread score's variance that the verdicts leave unknown
+    candour: Array  # from 0, for a judge who never credits the loser, to 1
+
+
+class Decision(NamedTuple):
+    """One comparison of two texts, or with a leading axis, many."""
+
+    choice: Array  # +1 the first won, -1 the second, 0 a tie
+    terms: Array  # (terms,)
+    blind: Array  # 1 where the verdicts come from someone who did not know the choice
+    verdict: Array  # (K,)
+    answered: Array  # (K,) 0 where the verdict is missing, or is not read here
+    covariates: Array  # (2, covariates)
+    precision: Array  # (2, K) of what the other comparisons say about each text
+    shift: Array  # (2, K) their estimate times that precision
+    holistic: Array  # (2,) standardised
+    rated: Array  # (2,) 1 where there is a holistic rating
+
+
+def priors(features: int, terms: int, covariates: int) -> tuple[Taste, Taste]:
+    """The mean and the standard deviation of each parameter's normal prior."""
+    each = np.ones(features)
+    pairs = Taste(
+        weight=(0, each),
+        bias=(0, np.full(terms, 3.0)),
+        log_unit=(0.7, 1.0),
+        holistic_mean=(0, 1.0),
+        holistic_log_sd=(-0.7, 1.0),
+        holistic_trust=(0.5, 1.0),
+        log_spread=(_LOG_SPREAD, 0.5),
+        log_spread_own=(0, 0.4 * each),
+        trend=(0, np.ones((covariates, features))),
+        gamma=(-2.0, 3 * each),
+        leak=(0, 3.0),
+        leak_own=(0, 0.2 * each),
+        log_slope=(_LOG_SLOPE, 0.4),
+        lean=(0, 1.0),
+    )
+    sds = Taste(*(np.asarray(sd, float) for _, sd in pairs))
+    return Taste(*(np.full(np.shape(sd), float(mean)) for mean, sd in pairs)), sds
+
+
+def flattening(variance: Array) -> Array:
+    return (1 + FLATTENING * variance) ** 0.5
+
+
+def choice_log_probability(choice: Array, log_odds: Array) -> Array:
+    """A tie counts for nothing."""
+    return -choice * choice * softplus(-choice * log_odds)
+
+
+def spreads(taste: Taste, rubric: Rubric) -> tuple[Array, Array, Array]:
+    """Per feature: the prior's standard deviation and trend, and the standard deviation over all texts."""
+    spread, trend = np.e ** (rubric.reread * (taste.log_spread + taste.log_spread_own)), taste.trend
+    trend = trend * rubric.reread
+    return spread, trend, (spread**2 + (trend * (rubric.covariance @ trend)).sum(axis=0)) ** 0.5
+
+
+def unit(taste: Taste, rubric: Rubric) -> Array:
+    """What multiplies the weights, so that before it they are on the scale that the data determine."""
+    reach = taste.log_spread - _LOG_SPREAD + (taste.log_slope - _LOG_SLOPE) / 2
+    return np.e ** (rubric.holistic * taste.log_unit - rubric.vagueness * reach)
+
+
+def beliefs(taste: Taste, rubric: Rubric, covariates: Array, precision: Array, shift: Array) -> Array:
+    """The means and variances of texts' scores, from the prior and the given evidence."""
+    spread, trend, _ = spreads(taste, rubric)
+    variance = 1 / (spread**-2 + precision)
+    return variance * (shift + covariates @ trend / spread**2), variance
+
+
+def merit(taste: Taste, rubric: Rubric, mean: Array, variance: Array, holistic: Array, rated: Array) -> Array:
+    """The mean and variance of texts' overall quality, from those of their features' weighted sum."""
+    size, trust = unit(taste, rubric), 1 / (1 + np.e**-taste.holistic_trust)
+    unexplained = trust * size**2 * np.e ** (2 * taste.holistic_log_sd)
+    surprise = size * (holistic - taste.holistic_mean) - mean
+    doubt = rated * (1 - trust) * unexplained + (1 - rated) * (variance + rubric.holistic * unexplained)
+    return mean + rated * trust * surprise, doubt
+
+
+def verdict_probabilities(taste: Taste, rubric: Rubric, decision: Decision, gap: Array) -> tuple[Array, ...]:
+    """Of the verdicts -1, 0 and +1: the citation and winner channels, at the gap as the judge reports it."""
+    shift = (1 - decision.blind) * decision.choice * (taste.leak * rubric.valence + taste.leak_own)
+    reported = jnp.clip(gap + shift, -_WIDEST, _WIDEST)
+    # Gamma is how readily a strength of the winner is named, so that it stays put as the leak grows.
+    odds = jnp.exp(reported)
+    odds = (odds + 1 / odds) * jnp.exp(taste.gamma - jnp.logaddexp(shift, -shift))
+    first = jax.nn.sigmoid(jnp.exp(taste.log_slope) * reported + (1 - decision.blind) * taste.lean)
+    silent = 1 / (1 + odds)
+    return odds * silent * (1 - first) + _NEVER, silent + _NEVER, odds * silent * first + _NEVER
+
+
+def observed(by_verdict: Array, verdict: Array) -> Array:
+    return jnp.where(verdict < 0, by_verdict[0], jnp.where(verdict > 0, by_verdict[2], by_verdict[1]))
+
+
+def normal_nodes(count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Gauss-Hermite nodes and weights for a standard normal."""
+    nodes, weights = np.polynomial.hermite_e.hermegauss(count)
+    return nodes, weights / weights.sum()
+
+
+def decision_log_probability(taste: Taste, rubric: Rubric, decision: Decision, nodes: int) -> Array:
+    """One decision's term. With no `nodes`, no verdict is read.
+
+    A blind description comes first, and the choice is predicted from it. A judge's own reasons come after its
+    choice, so there the choice is predicted from the other comparisons, and each verdict from all the rest.
+    """
+    mean, variance = beliefs(taste, rubric, decision.covariates, decision.precision, decision.shift)
+    pull = unit(taste, rubric) * taste.weight / spreads(taste, rubric)[2]
+    merits, doubts = merit(taste, rubric, mean @ pull, variance @ pull**2, decision.holistic, decision.rated)
+    lead, doubt, bias = merits[0] - merits[1], doubts.sum(), decision.terms @ taste.bias
+    if not nodes:
+        return choice_log_probability(decision.choice, lead / flattening(doubt) + bias)
+
+    points, weights = normal_nodes(nodes)
+    sd, powers = jnp.sqrt(variance.sum(axis=0)), weights * points ** np.arange(3)[:, None]
+    chances = verdict_probabilities(taste, rubric, decision, mean[0] - mean[1] + sd * points[:, None])
+    chance, moved, square = jnp.einsum("mq,tqk->mtk", powers, jnp.stack(chances))
+    moved = moved / chance
+    narrowed = 1 - square / chance + moved**2
+    # What each possible verdict would add to the lead, and take from the doubt about it.
+    adds, takes = (decision.answered * part for part in (pull * sd * moved, (pull * sd) ** 2 * narrowed))
+    added, taken = observed(adds, decision.verdict), observed(takes, decision.verdict)
+
+    def odds(lead: Array, doubt: Array) -> Array:
+        return lead / flattening(jnp.maximum(doubt, 0))
+
+    informed = decision.blind * odds(lead + added.sum(), doubt - taken.sum())
+    choosing = informed + (1 - decision.blind) * odds(lead, doubt) + bias
+
+    def citing(lead: Array, doubt: Array) -> Array:
+        agrees = jax.nn.sigmoid((1 - decision.blind) * decision.choice * odds(lead + adds, doubt - takes))
+        joint = chance * (agrees + _NEVER)
+        return decision.answered @ jnp.log(observed(joint, decision.verdict) / joint.sum(axis=0))
+
+    # How the verdicts go together tells a leak from a real taste. Where the loser is never credited it tells
+    # the size of the weights but not their sign, and each verdict is better predicted without the others.
+    lead += bias * flattening(doubt)
+    alone, together = citing(lead, doubt), citing(lead + added.sum() - added, doubt - taken.sum() + taken)
+    return choice_log_probability(decision.choice, choosing) + alone + rubric.candour * (together - alone)
+
+
+def holistic_log_probability(taste: Taste, scores: Array, rating: Array) -> Array:
+    """One text's standardised holistic rating, given the expected values of its standardised features."""
+    error = (rating - taste.holistic_mean - scores @ taste.weight) * jnp.exp(-taste.holistic_log_sd)
+    return -(error**2) / 2 - taste.holistic_log_sd
