@@ -134,7 +134,6 @@ def test_a_spoiled_number_among_the_items_columns_is_named(saved):
             "row 2: .*'winner'.* 'first', 'second'",
         ),
         (read_rationales, "first,second,differences\na,b,wittier\n", "free text belongs under 'reason'"),
-        (read_rationales, "first,second,winner\na,b,first\n", "no explanations"),
     ],
 )
 def test_bad_input_names_the_place_and_the_cure(saved, reader, content, message):

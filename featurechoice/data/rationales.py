@@ -41,7 +41,7 @@ def _is_missing(key: str, value: Any) -> bool:
     if isinstance(value, list | tuple | dict | np.ndarray):
         return False
     text = cell_text(value)
-    if key in ("overall", "winner", "mode", "differences", "asked", "excluded"):
+    if key in ("overall", "winner", "mode", "differences", "stated", "asked", "excluded"):
         return text.strip().lower() in NO_VALUE
     return is_marker(text) if key in ("pair", "judge", "round", "reason") else not text.strip()
 
@@ -67,7 +67,8 @@ class Rationale(BaseModel):
     """One comparison. Other keys are kept, and those that start with `x_` become covariates.
 
     `differences` is None where the judge's `reason` has not been read yet, or where there was no answer; such
-    a comparison is missing. An empty list means that the judge found no difference.
+    a comparison is missing. An empty list means that the judge found no difference. Where an audit had the
+    pair described blind, `differences` is that description, and `stated` holds the judge's own.
     """
 
     model_config = ConfigDict(extra="allow")
@@ -78,6 +79,7 @@ class Rationale(BaseModel):
     judge: Label | None = None
     overall: Annotated[Literal["first", "second", "tie"], BeforeValidator(_word)] | None = None
     differences: Annotated[list[Difference], BeforeValidator(_list)] | None = None
+    stated: Annotated[list[Difference], BeforeValidator(_list)] | None = None
     reason: Label | None = None
     round: Label | None = None
     mode: Annotated[Mode, BeforeValidator(_word)] = "open"
@@ -116,16 +118,19 @@ RationaleSource: TypeAlias = Source | Iterable[Rationale | Mapping[str, Any]]
 def read_rationales(source: RationaleSource) -> list[Rationale]:
     """Read JSON Lines, any table with the same columns, or records already in memory."""
     name = str(source) if isinstance(source, str | Path) else "the rationales"
+    return validated(_rows(source), name)
+
+
+def validated(rows: Iterable[tuple[int, Any]], name: str) -> list[Rationale]:
+    """Numbered rows as records, or an error that names the first bad one."""
     records: list[Rationale] = []
-    for row, record in _rows(source):
+    for row, record in rows:
         try:
             records.append(Rationale.model_validate(record))
         except ValidationError as error:
             raise InputError(f"{name}, row {row}: {_problem(error)}.") from None
     if not records:
         raise InputError(f"{name} holds no comparisons.")
-    if all(record.differences is None and record.reason is None for record in records):
-        raise InputError(f"{name} has no explanations: each row needs 'differences' or a free-text 'reason'.")
     return records
 
 
@@ -137,7 +142,8 @@ def write_rationales(records: Iterable[Rationale], path: PathLike) -> None:
 def phrase_counts(records: Sequence[Rationale]) -> Counter[str]:
     """How often the judge used each of its own phrases, in the form in which the codebook lists them."""
     free = (record for record in records if record.mode != "asked")
-    counts = Counter(fold_case(found.feature) for record in free for found in record.differences or ())
+    lists = (found or () for record in free for found in (record.differences, record.stated))
+    counts = Counter(fold_case(difference.feature) for found in lists for difference in found)
     del counts[""]
     return counts
 

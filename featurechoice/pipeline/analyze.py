@@ -8,6 +8,7 @@ import pandas as pd
 
 from featurechoice.data.codebook import Codebook, read_codebook, write_codebook
 from featurechoice.data.folder import PathLike
+from featurechoice.data.logs.columns import BLIND
 from featurechoice.data.rationales import (
     Rationale,
     RationaleSource,
@@ -17,7 +18,6 @@ from featurechoice.data.rationales import (
 from featurechoice.data.tables import Source
 from featurechoice.errors import FeatureChoiceWarning, InputError
 from featurechoice.inference.options import FitOptions
-from featurechoice.llm import CostEstimate
 from featurechoice.pipeline.costs import cost_table, project_grouping
 from featurechoice.pipeline.grouping import grow_codebook, restart_unless
 from featurechoice.pipeline.inputs import read_beside, write_beside
@@ -30,7 +30,7 @@ from featurechoice.runs import files
 from featurechoice.runs.folder import Folder
 from featurechoice.runs.identity import refuse_another_corpus
 from featurechoice.runs.sources import unedited_path, update_rationales
-from featurechoice.stages.extract import extract, extract_requests, unread
+from featurechoice.stages.extract import Reading, unread
 from featurechoice.stages.panel import Panel
 
 if TYPE_CHECKING:
@@ -87,6 +87,24 @@ def analyze(
     return run_on_rationales("analyze", fit_folder, rationales, out=out, dry_run=dry_run, **options)
 
 
+class Intake:
+    """How a command comes by its comparisons, and what it asks a model about them."""
+
+    def read(
+        self, source: RationaleSource, items: pd.DataFrame | None
+    ) -> tuple[list[Rationale], pd.DataFrame | None]:
+        records = read_rationales(source)
+        if all(record.differences is None and record.reason is None for record in records):
+            raise InputError(
+                "The log has no explanations: each row needs 'differences' or a free-text 'reason'. `audit` "
+                "takes a log without them."
+            )
+        return records, items
+
+    def reading(self, panel: Panel, records: list[Rationale], items: pd.DataFrame | None) -> Reading:
+        return Reading(panel, records, unread(records))
+
+
 def run_on_rationales(
     command: str,
     conclude: Callable[[Folder, FitOptions, Extras], Any],
@@ -106,6 +124,7 @@ def run_on_rationales(
     outcome: str | None = None,
     calibrate: bool | None = None,
     dry_run: bool = False,
+    intake: Intake | None = None,
     **options: Any,
 ) -> Any:
     """Fill a folder with items, rationales and a codebook, and hand it to `conclude`."""
@@ -120,49 +139,52 @@ def run_on_rationales(
     folder = out_folder(
         out, command, sources, [context_file, prompts], renamed=bool(id_column or text_column)
     )
-    records, own = read_rationales(rationales), folder.is_input(files.RATIONALES)
+    intake, own = intake or Intake(), folder.is_input(files.RATIONALES)
     tables = read_beside(items, id_column, text_column, ratings)
+    records, known = intake.read(rationales, tables[files.ITEMS])
+    if not own:
+        tables[files.ITEMS] = known
     extras = Extras(outcome, calibrate, audit=command == "audit")
     extras.checked(tables[files.ITEMS], folder)
-    if extras.audit and not any(record.overall in ("first", "second") for record in records):
-        raise InputError(
-            "An audit needs the judge's overall choice: 'overall' (or 'winner'), first or second."
-        )
     given = None if codebook is None else read_codebook(codebook)
     if not own and (_grouped_by_a_model(folder) or any(map(folder.edited, sources))):
         _refuse_other_comparisons(folder, records)
-    panel = None
+    panel = reading = None
     if model or group_model:
         panel = make_panel(folder, calls, model or group_model, group_model, context, context_file, prompts)
-        if own and unread(records):
+        reading = (Intake() if own else intake).reading(panel, records, known)
+        if own and reading.requests:
             raise InputError(
                 f"The run would overwrite its input {rationales} with the differences that it reads out of "
                 "the reasons. Give a copy that is kept elsewhere, or choose another --out."
             )
     elif waiting := unread(records):
-        _without_a_reader(records, waiting)
+        _without_a_reader(records, waiting, essential=not extras.audit)
     if dry_run:
-        return _still_to_pay(folder, panel, records, grouped=given is not None)
+        return _still_to_pay(folder, reading, grouped=given is not None)
 
     with workspace(
         folder, command, {"audit": extras.audit, "calibrate": calibrate, "fit": fitting.to_json()}, panel
     ):
         write_beside(tables, folder, keep=own)
-        if panel:
-            panel.reserves = {"extract": 0.0 if given else _grouping(panel, records).needed or 0.0}
-            records = extract(panel, records)
+        if panel and reading:
+            to_group = 0.0 if given else project_grouping(panel, reading.phrases).needed or 0.0
+            panel.reserves = {reading.stage: to_group}
+            records = reading.filled()
         update_rationales(folder, records)
         records = read_rationales(folder / files.RATIONALES) if folder.edited(files.RATIONALES) else records
         if given is not None and not folder.is_input(files.CODEBOOK):
             _adopt(folder, given)
+        elif given is None and extras.audit and not phrase_counts(records):
+            folder.remove(files.CODEBOOK, files.NAMES)
         elif given is None and not (own and panel is None and _grouped_by_a_model(folder)):
             _group(folder, panel, records)
         if panel:
             warn_of_failures(panel)
             record_usage(folder, panel)
         run = conclude(folder, fitting, extras.checked(None, folder))
-    if panel:
-        pause_if_short(panel, ["extract"])
+    if panel and reading:
+        pause_if_short(panel, [reading.stage])
     return run
 
 
@@ -174,7 +196,8 @@ def _refuse_other_comparisons(folder: Folder, records: Sequence[Rationale]) -> N
     """Two logs can share their ids and pairs, so a comparison is known by the judge's words too."""
 
     def said(record: Rationale) -> tuple[str, ...]:
-        words = [record.reason] if record.reason else [found.feature for found in record.differences or ()]
+        own = record.stated if (record.model_extra or {}).get(BLIND) else record.differences
+        words = [record.reason] if record.reason else [found.feature for found in own or ()]
         return (record.first, record.second, *words)
 
     if folder.has(files.RATIONALES):
@@ -205,22 +228,16 @@ def _adopt(folder: Folder, codebook: Codebook) -> None:
         write_codebook(codebook, staging / files.CODEBOOK)
 
 
-def _without_a_reader(records: Sequence[Rationale], waiting: Sequence[int]) -> None:
+def _without_a_reader(records: Sequence[Rationale], waiting: Sequence[int], essential: bool) -> None:
     message = f"{len(waiting)} comparisons have only a free-text reason, which takes a --model to read."
-    if all(record.differences is None for record in records):
+    if essential and all(record.differences is None for record in records):
         raise InputError(message)
-    warnings.warn(f"{message} They count as missing.", FeatureChoiceWarning, stacklevel=2)
+    warnings.warn(f"{message} Their reasons count as missing.", FeatureChoiceWarning, stacklevel=2)
 
 
-def _grouping(panel: Panel, records: Sequence[Rationale]) -> CostEstimate:
-    return project_grouping(panel, len(phrase_counts(records)) + 2 * len(unread(records)))
-
-
-def _still_to_pay(
-    folder: Folder, panel: Panel | None, records: Sequence[Rationale], grouped: bool
-) -> pd.DataFrame:
-    if panel is None:
+def _still_to_pay(folder: Folder, reading: Reading | None, grouped: bool) -> pd.DataFrame:
+    if reading is None:
         raise InputError("Without --model no call is made, so --dry-run has nothing to estimate.")
-    reading = panel.door.estimate("extract", extract_requests(panel, records))
-    grouped = grouped or (not reading.calls and folder.has(files.CODEBOOK))
-    return cost_table([reading] if grouped else [reading, _grouping(panel, records)])
+    calls = reading.panel.door.estimate(reading.stage, reading.requests)
+    grouped = grouped or (not calls.calls and (folder.has(files.CODEBOOK) or not reading.phrases))
+    return cost_table([calls] if grouped else [calls, project_grouping(reading.panel, reading.phrases)])

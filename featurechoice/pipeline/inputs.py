@@ -72,11 +72,12 @@ def read_inputs(folder: Folder) -> Inputs:
     ratings = read_ratings(folder / files.RATINGS) if folder.has(files.RATINGS) else None
     if not folder.has(files.RATIONALES):
         return _without_removed(folder, Inputs(read_verdicts(folder / files.VERDICTS), items, ratings))
-    if not folder.has(files.CODEBOOK):
+    records = read_rationales(folder / files.RATIONALES)
+    if not folder.has(files.CODEBOOK) and (phrase_counts(records) or not folder.settings.get("audit")):
         raise InputError(
             f"{folder.path} has no {files.CODEBOOK} yet. Run its command again to group the phrases."
         )
-    records, codebook = read_rationales(folder / files.RATIONALES), read_codebook(folder / files.CODEBOOK)
+    codebook = read_codebook(folder / files.CODEBOOK) if folder.has(files.CODEBOOK) else Codebook.build([])
     if folder.edited(files.CODEBOOK):
         _warn_of_lost_phrases(folder, records, codebook)
     ratings = None if ratings is None else carry_ratings(ratings, codebook)

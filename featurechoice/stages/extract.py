@@ -1,12 +1,18 @@
-"""Read the differences out of a judge's free-text reasons."""
+"""Find the differences in a log's comparisons: out of the judge's reasons, or afresh from the texts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
-from featurechoice.data.rationales import Rationale
+from featurechoice.data.logs.battles import fingerprint
+from featurechoice.data.logs.columns import BLIND
+from featurechoice.data.rationales import Difference, Rationale, phrase_counts
 from featurechoice.llm import Request
-from featurechoice.stages.compare import Differences, check_phrases
+from featurechoice.stages.compare import Differences, Question, check_phrases
 from featurechoice.stages.panel import Panel
 from featurechoice.stages.prompting import fence
+
+_OTHER = {"first": "second", "second": "first"}
 
 
 def unread(records: Sequence[Rationale]) -> list[int]:
@@ -14,25 +20,66 @@ def unread(records: Sequence[Rationale]) -> list[int]:
     return [i for i, record in enumerate(records) if record.differences is None and record.reason]
 
 
-def extract_requests(panel: Panel, records: Sequence[Rationale]) -> list[Request[Differences]]:
-    return [
-        Request(
-            panel.prompts.messages("extract", fence("reason", records[i].reason or "")),
+@dataclass(frozen=True)
+class Reading:
+    """What a model is asked about `records`, by their positions.
+
+    It reads the judge's own reasons of those `to_extract`. For those `to_describe` it sees only the two
+    `texts`, in an order drawn by lot, so that neither the choice nor the judge's order can colour it.
+    """
+
+    panel: Panel
+    records: Sequence[Rationale]
+    to_extract: Sequence[int]
+    to_describe: Sequence[int] = ()
+    texts: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def stage(self) -> str:
+        return "describe" if self.to_describe else "extract"
+
+    @property
+    def phrases(self) -> int:
+        """About how many different phrases there will be to group."""
+        return len(phrase_counts(self.records)) + 2 * len(self.to_extract) + 3 * len(self.to_describe)
+
+    @cached_property
+    def requests(self) -> list[Request]:
+        """Both orders of a pair make the same request, which is paid for once."""
+        described = (self._question(row).request(self.texts, self.panel.prompts) for row in self.to_describe)
+        return [*described, *map(self._extraction, self.to_extract)]
+
+    def filled(self) -> list[Rationale]:
+        """The records with their differences. One that got no usable answer stays as it was."""
+        records, answers = list(self.records), self.panel.ask_within_budget(self.stage, self.requests)
+        for row, answer in zip(self.to_extract, answers[len(self.to_describe) :], strict=True):
+            if answer is not None:
+                records[row] = Rationale.model_validate(records[row].model_dump() | answer.model_dump())
+        for row, answer in zip(self.to_describe, answers, strict=False):
+            if answer is not None:
+                question, record = self._question(row), records[row]
+                found = question.rationale(answer, self.texts).differences or []
+                found = found if question.first == record.first else list(map(_mirrored, found))
+                records[row] = record.model_copy(
+                    update={"differences": found, "stated": record.differences, BLIND: 1}
+                )
+        return records
+
+    def _question(self, row: int) -> Question:
+        pair = sorted([self.records[row].first, self.records[row].second])
+        first, second = sorted(pair, key=lambda item: fingerprint(pair, item))
+        return Question(first, second, self.panel.judges[0])
+
+    def _extraction(self, row: int) -> Request[Differences]:
+        return Request(
+            self.panel.prompts.messages("extract", fence("reason", self.records[row].reason or "")),
             Differences,
-            panel.judges[0],
-            label=f"the reason in row {i + 1}",
+            self.panel.judges[0],
+            label=f"the reason in row {row + 1}",
             answer_tokens=150,
             check=check_phrases,
         )
-        for i in unread(records)
-    ]
 
 
-def extract(panel: Panel, records: Sequence[Rationale]) -> list[Rationale]:
-    """The records with their differences filled in. One that could not be read stays missing."""
-    filled = list(records)
-    answers = panel.ask_within_budget("extract", extract_requests(panel, records))
-    for i, answer in zip(unread(records), answers, strict=True):
-        if answer is not None:
-            filled[i] = Rationale.model_validate(records[i].model_dump() | answer.model_dump())
-    return filled
+def _mirrored(found: Difference) -> Difference:
+    return found.model_copy(update={"winner": _OTHER[found.winner], "quoted": _OTHER.get(found.quoted or "")})

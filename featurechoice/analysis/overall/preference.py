@@ -64,7 +64,9 @@ class Preference:
         tastes = Taste(*(part[..., :size] for part in self.tastes))
         factor = self.to_log_odds[0, :size] / unit(tastes, state.evidence.rubric)
         # Doubt about the weights matters as far as a text's score rests on them, and not on its own wins.
-        moved = expected(state, tastes)[0] * factor - expected(state, stacked([state.taste]))[0] * self.stretch
+        moved = (
+            expected(state, tastes)[0] * factor - expected(state, stacked([state.taste]))[0] * self.stretch
+        )
         rests = found.variance / found.prior_variance
         draws = found.mean + rests * moved
         draws += (1 - rests) * found.mean * (self.stretch_draws[:size] / self.stretch - 1)

@@ -68,7 +68,9 @@ def quality(state: Weighing, stretches: np.ndarray) -> Quality:
         messages = messages.swept(mean, variance, likelihood, _NODES)
     precision, shift = messages.totals
     narrowed = 1 / (1 / variance + precision)
-    return Quality(mean, variance, narrowed * (shift + mean / variance), narrowed, bias, messages.log_evidence)
+    return Quality(
+        mean, variance, narrowed * (shift + mean / variance), narrowed, bias, messages.log_evidence
+    )
 
 
 def draw_stretches(state: Weighing, sharper: np.ndarray) -> np.ndarray:

@@ -242,7 +242,9 @@ class Weighing:
         steps = 0.01 / np.sqrt(np.diag(curvature) + _flat(self.prior[1]) ** -2)
         for index in chosen:
             nudged = self.values + steps * (np.arange(len(steps)) == index)
-            curvature[index] = curvature[:, index] = (total - self.terms(nudged)[1].sum(axis=0)) / steps[index]
+            curvature[index] = curvature[:, index] = (total - self.terms(nudged)[1].sum(axis=0)) / steps[
+                index
+            ]
         return curvature
 
     def _clustered(self, influence: np.ndarray) -> np.ndarray:

@@ -5,5 +5,3 @@ SYSTEM, PROMPT = "system", "prompt"
 # Keys of a rationale, and so columns of the verdicts. 1 where the differences were described without
 # knowledge of the choice; 0 where the log does not say which text the judge saw first.
 BLIND, ORDER_KNOWN = "x_blind", "x_order_known"
-# The key of a rationale that holds the judge's own differences, where `differences` is a blind description.
-STATED = "stated"
