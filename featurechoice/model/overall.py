@@ -37,6 +37,8 @@ class Taste(NamedTuple):
     holistic_trust: Array  # log odds of the share of that which the choices follow too
     log_spread: Array
     log_spread_own: Array  # (K,)
+    kinship: Array  # the loading on a factor common to all features, relative to the spread
+    kinship_own: Array  # (K,)
     trend: Array  # (covariates, K) of the features' prior mean
     gamma: Array  # (K,)
     leak: Array
@@ -76,13 +78,15 @@ def priors(features: int, terms: int, covariates: int) -> tuple[Taste, Taste]:
     each = np.ones(features)
     pairs = Taste(
         weight=(0, each),
-        bias=(0, np.full(terms, 3.0)),
+        bias=(0, np.full(terms, 2.0)),
         log_unit=(0.7, 1.0),
         holistic_mean=(0, 1.0),
         holistic_log_sd=(-0.7, 1.0),
         holistic_trust=(0.5, 1.0),
         log_spread=(_LOG_SPREAD, 0.5),
         log_spread_own=(0, 0.4 * each),
+        kinship=(0.4, 0.3),
+        kinship_own=(0, 0.3 * each),
         trend=(0, np.ones((covariates, features))),
         gamma=(-2.0, 3 * each),
         leak=(0, 3.0),
@@ -103,11 +107,20 @@ def choice_log_probability(choice: Array, log_odds: Array) -> Array:
     return -choice * choice * softplus(-choice * log_odds)
 
 
-def spreads(taste: Taste, rubric: Rubric) -> tuple[Array, Array, Array]:
-    """Per feature: the prior's standard deviation and trend, and the standard deviation over all texts."""
+class Population(NamedTuple):
+    """Per feature, how scores vary: with the covariates, with one factor common to all, and by themselves."""
+
+    trend: Array
+    loading: Array
+    spread: Array
+    sd: Array  # of all three together
+
+
+def population(taste: Taste, rubric: Rubric) -> Population:
     spread, trend = np.e ** (rubric.reread * (taste.log_spread + taste.log_spread_own)), taste.trend
-    trend = trend * rubric.reread
-    return spread, trend, (spread**2 + (trend * (rubric.covariance @ trend)).sum(axis=0)) ** 0.5
+    trend, loading = trend * rubric.reread, (taste.kinship * rubric.valence + taste.kinship_own) * rubric.reread
+    variance = spread**2 * (1 + loading**2) + (trend * (rubric.covariance @ trend)).sum(axis=0)
+    return Population(trend, loading * spread, spread, variance**0.5)
 
 
 def unit(taste: Taste, rubric: Rubric) -> Array:
@@ -116,11 +129,13 @@ def unit(taste: Taste, rubric: Rubric) -> Array:
     return np.e ** (rubric.holistic * taste.log_unit - rubric.vagueness * reach)
 
 
-def beliefs(taste: Taste, rubric: Rubric, covariates: Array, precision: Array, shift: Array) -> Array:
-    """The means and variances of texts' scores, from the prior and the given evidence."""
-    spread, trend, _ = spreads(taste, rubric)
-    variance = 1 / (spread**-2 + precision)
-    return variance * (shift + covariates @ trend / spread**2), variance
+def beliefs(scores: Population, covariates: Array, precision: Array, shift: Array) -> tuple[Array, ...]:
+    """Given this evidence, texts' expected scores, their own variances, and their loadings on a shared error."""
+    rests, centre = 1 / (1 + scores.spread**2 * precision), covariates @ scores.trend
+    doubt = 1 / (1 + (rests * precision) @ scores.loading**2)[..., None]
+    factor = doubt * ((rests * (shift - precision * centre)) @ scores.loading)[..., None]
+    variance, carried = rests * scores.spread**2, rests * scores.loading
+    return variance * shift + rests * centre + carried * factor, variance, carried * doubt**0.5
 
 
 def merit(taste: Taste, rubric: Rubric, mean: Array, variance: Array, holistic: Array, rated: Array) -> Array:
@@ -139,7 +154,7 @@ def verdict_probabilities(taste: Taste, rubric: Rubric, decision: Decision, gap:
     # Gamma is how readily a strength of the winner is named, so that it stays put as the leak grows.
     odds = jnp.exp(reported)
     odds = (odds + 1 / odds) * jnp.exp(taste.gamma - jnp.logaddexp(shift, -shift))
-    first = jax.nn.sigmoid(jnp.exp(taste.log_slope) * reported + (1 - decision.blind) * taste.lean)
+    first = jax.nn.sigmoid(jnp.exp(taste.log_slope) * reported + (1 - decision.blind) * decision.terms[0] * taste.lean)
     silent = 1 / (1 + odds)
     return odds * silent * (1 - first) + _NEVER, silent + _NEVER, odds * silent * first + _NEVER
 
@@ -160,42 +175,72 @@ def decision_log_probability(taste: Taste, rubric: Rubric, decision: Decision, n
     A blind description comes first, and the choice is predicted from it. A judge's own reasons come after its
     choice, so there the choice is predicted from the other comparisons, and each verdict from all the rest.
     """
-    mean, variance = beliefs(taste, rubric, decision.covariates, decision.precision, decision.shift)
-    pull = unit(taste, rubric) * taste.weight / spreads(taste, rubric)[2]
-    merits, doubts = merit(taste, rubric, mean @ pull, variance @ pull**2, decision.holistic, decision.rated)
+    scores = population(taste, rubric)
+    mean, variance, shared = beliefs(scores, decision.covariates, decision.precision, decision.shift)
+    pull = unit(taste, rubric) * taste.weight / scores.sd
+    doubts = variance @ pull**2 + (shared @ pull) ** 2
+    merits, doubts = merit(taste, rubric, mean @ pull, doubts, decision.holistic, decision.rated)
     lead, doubt, bias = merits[0] - merits[1], doubts.sum(), decision.terms @ taste.bias
     if not nodes:
         return choice_log_probability(decision.choice, lead / flattening(doubt) + bias)
 
-    points, weights = normal_nodes(nodes)
-    sd, powers = jnp.sqrt(variance.sum(axis=0)), weights * points ** np.arange(3)[:, None]
-    chances = verdict_probabilities(taste, rubric, decision, mean[0] - mean[1] + sd * points[:, None])
-    chance, moved, square = jnp.einsum("mq,tqk->mtk", powers, jnp.stack(chances))
-    moved = moved / chance
-    narrowed = 1 - square / chance + moved**2
-    # What each possible verdict would add to the lead, and take from the doubt about it.
-    adds, takes = (decision.answered * part for part in (pull * sd * moved, (pull * sd) ** 2 * narrowed))
-    added, taken = observed(adds, decision.verdict), observed(takes, decision.verdict)
+    sd = jnp.sqrt(variance.sum(axis=0))
+    shared = jnp.sign(scores.loading) * jnp.sqrt(jnp.sum(shared**2, axis=0) + _NEVER**2)
+    chance, moved, narrowed = _by_verdict(taste, rubric, decision, mean[0] - mean[1], sd, nodes)
+    # What each possible verdict would say: of the lead, of the doubt about it, and of the shared error.
+    says = decision.answered * jnp.stack(
+        [
+            pull * sd * moved,
+            (pull * sd) ** 2 * narrowed,
+            shared / sd * moved,
+            (shared / sd) ** 2 * narrowed,
+            pull * shared * narrowed,
+        ]
+    )
+    said, carried = observed(says.swapaxes(0, 1), decision.verdict), shared @ pull
 
-    def odds(lead: Array, doubt: Array) -> Array:
-        return lead / flattening(jnp.maximum(doubt, 0))
+    def heard(lead: Array, news: Array) -> tuple[Array, Array]:
+        """The log odds of the choice after some verdicts, and what the shared error adds to their log chance."""
+        added, taken, shift, precision, explained = news
+        left, precision = carried - explained, 1 + precision
+        rest = jnp.maximum(doubt - taken - carried**2 + left**2 / precision, 0)
+        odds = (lead + added + left * shift / precision) / flattening(rest)
+        return odds, (shift**2 / precision - jnp.log(precision)) / 2
 
-    informed = decision.blind * odds(lead + added.sum(), doubt - taken.sum())
-    choosing = informed + (1 - decision.blind) * odds(lead, doubt) + bias
-
-    def citing(lead: Array, doubt: Array) -> Array:
-        agrees = jax.nn.sigmoid((1 - decision.blind) * decision.choice * odds(lead + adds, doubt - takes))
-        joint = chance * (agrees + _NEVER)
+    def citing(others: Array) -> Array:
+        odds, together = heard(lead + bias * flattening(doubt), says + others)
+        agrees = jax.nn.sigmoid((1 - decision.blind) * decision.choice * odds) + _NEVER
+        joint = chance * agrees * jax.nn.softmax(together, axis=0) + _NEVER**4
         return decision.answered @ jnp.log(observed(joint, decision.verdict) / joint.sum(axis=0))
 
+    choosing = heard(lead, decision.blind * said.sum(axis=1))[0] + bias
     # How the verdicts go together tells a leak from a real taste. Where the loser is never credited it tells
     # the size of the weights but not their sign, and each verdict is better predicted without the others.
-    lead += bias * flattening(doubt)
-    alone, together = citing(lead, doubt), citing(lead + added.sum() - added, doubt - taken.sum() + taken)
+    alone, together = citing(0.0), citing((said.sum(axis=1, keepdims=True) - said)[:, None])
     return choice_log_probability(decision.choice, choosing) + alone + rubric.candour * (together - alone)
 
 
-def holistic_log_probability(taste: Taste, scores: Array, rating: Array) -> Array:
+def _by_verdict(
+    taste: Taste, rubric: Rubric, decision: Decision, mean: Array, sd: Array, nodes: int
+) -> tuple[Array, Array, Array]:
+    """Each verdict's chance, and how far it would move and narrow a normal gap, in its standard deviations."""
+    points, weights = normal_nodes(nodes)
+    chances = verdict_probabilities(taste, rubric, decision, mean + sd * points[:, None])
+    powers = weights * points ** np.arange(3)[:, None]
+    chance, first, second = jnp.einsum("mq,tqk->mtk", powers, jnp.stack(chances))
+    return chance, first / chance, jnp.maximum(1 - second / chance + (first / chance) ** 2, 0)
+
+
+def text_log_probability(taste: Taste, rubric: Rubric, covariates: Array, precision: Array, shift: Array) -> Array:
+    """All the evidence about one text, up to a constant. Where texts recur, it shows how their scores vary."""
+    trend, loading, spread, _ = population(taste, rubric)
+    rests, centre = 1 / (1 + spread**2 * precision), covariates @ trend
+    surprise, held = shift - precision * centre, 1 + (rests * precision) @ loading**2
+    own = jnp.log(rests) + rests * (spread * surprise) ** 2 + centre * (shift + surprise)
+    return (own.sum() + ((rests * surprise) @ loading) ** 2 / held - jnp.log(held)) / 2
+
+
+def holistic_log_probability(taste: Taste, _: Rubric, scores: Array, rating: Array) -> Array:
     """One text's standardised holistic rating, given the expected values of its standardised features."""
     error = (rating - taste.holistic_mean - scores @ taste.weight) * jnp.exp(-taste.holistic_log_sd)
     return -(error**2) / 2 - taste.holistic_log_sd

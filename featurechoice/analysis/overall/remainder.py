@@ -40,9 +40,8 @@ def expected(state: Weighing, taste: Taste) -> tuple[np.ndarray, np.ndarray]:
     Each part of `taste` has a last axis over tastes.
     """
     evidence, rubric = state.evidence, state.evidence.rubric
-    (scores, variances), weights = state.scores, taste.weight * model.unit(taste, rubric)
-    shared = evidence.known[2] * ~evidence.reread
-    doubt = np.maximum(variances - shared**2, 0) @ weights**2 + (shared @ weights) ** 2
+    (scores, variances, shared), weights = state.scores, taste.weight * model.unit(taste, rubric)
+    doubt = variances @ weights**2 + (shared @ weights) ** 2
     holistic = evidence.holistic[:, None]
     return model.merit(taste, rubric, scores @ weights, doubt, np.nan_to_num(holistic), np.isfinite(holistic))
 

@@ -9,6 +9,7 @@ from typing import Any, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 from jax.flatten_util import ravel_pytree
 from scipy import linalg, optimize
 
@@ -20,11 +21,11 @@ from featurechoice.model.likelihood import Array
 from featurechoice.model.overall import Decision, Rubric, Taste
 
 # Past these, the taste is estimated from a sample. Every comparison and rating still informs the scores.
-_MOST_CELLS, _MOST_DECISIONS, _MOST_RATINGS = 150_000, 20_000, 2_000
-_ROUNDS, _SWEEPS, _SETTLED = 12, 4, 0.15
-_LEAST_PROMPTS, _TYPICAL = 5, 100
+_MOST_CELLS, _MOST_DECISIONS, _MOST_TEXTS = 150_000, 20_000, 2_000
+_ROUNDS, _SWEEPS, _SETTLED = 8, 3, 0.05
+_LEAST_PROMPTS, _TYPICAL = 5, 40
 _SYSTEM_SD = 1.0
-_CHUNK, _RECURRING = 64, 8
+_CHUNK, _RECURRING, _FEW_NODES, _MANY_NODES, _SCORED_CELLS = 64, 8, 7, 15, 20_000
 _LEAKS_DIFFER = 0.4  # the features' own leaks, as a share of the common one
 # The weights' prior: its usual size without and with a holistic rating, and how many features' worth of
 # evidence it takes to move that size, and to let one feature stand apart from it.
@@ -38,10 +39,10 @@ def _decision_terms(taste: Taste, rubric: Rubric, decisions: Decision, nodes: in
     return jax.vmap(lambda decision: ravel_pytree(term(taste, rubric, decision))[0])(decisions)
 
 
-@jit()
-def _holistic_terms(taste: Taste, rated: tuple[Array, Array]) -> Array:
-    term = jax.value_and_grad(model.holistic_log_probability)
-    return jax.vmap(lambda text: ravel_pytree(term(taste, *text))[0])(rated)
+@jit("log_probability")
+def _text_terms(taste: Taste, rubric: Rubric, texts: tuple[Array, ...], log_probability: Callable) -> Array:
+    term = jax.value_and_grad(log_probability)
+    return jax.vmap(lambda text: ravel_pytree(term(taste, rubric, *text))[0])(texts)
 
 
 @jit()
@@ -90,7 +91,7 @@ class Weighing:
         """A text that is seldom compared has a vague score, which takes more nodes to integrate over."""
         if not self.evidence.reread.any():
             return 0
-        return 7 if self.evidence.degree >= _RECURRING else 15
+        return _FEW_NODES if self.evidence.degree >= _RECURRING else _MANY_NODES
 
     @cached_property
     def _taken(self) -> np.ndarray:
@@ -101,33 +102,36 @@ class Weighing:
         return np.stack([1 / variance - 1, mean / variance]) * ~read_here
 
     @cached_property
-    def said(self) -> np.ndarray:
-        """(2, items, features): precision and shift of all the evidence about each score."""
-        spread = model.spreads(self.taste, self.evidence.rubric)[0]
-        return self.messages.totals + self._taken / np.stack([spread**2, spread])[:, None]
+    def population(self) -> model.Population:
+        return model.population(self.taste, self.evidence.rubric)
 
     @cached_property
-    def scores(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each text's expected features, and their variances, in standard deviations."""
-        taste, rubric = self.taste, self.evidence.rubric
-        mean, variance = model.beliefs(taste, rubric, self.evidence.covariates, *self.said)
-        sd = model.spreads(taste, rubric)[2]
-        return mean / sd, variance / sd**2
+    def said(self) -> np.ndarray:
+        """(2, items, features): precision and shift of all the evidence about each score."""
+        sd = self.population.sd
+        return self.messages.totals + self._taken / np.stack([sd**2, sd])[:, None]
+
+    @cached_property
+    def scores(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """In standard deviations: each text's expected features, their own variances, and the shared error."""
+        mean, variance, shared = model.beliefs(self.population, self.evidence.covariates, *self.said)
+        sd, halo = self.population.sd, self.evidence.known[2] * ~self.evidence.reread
+        return mean / sd, np.maximum(variance / sd**2 - halo**2, 0), shared / sd + halo
 
     def flattenings(self, taste: Taste) -> np.ndarray:
         """How far doubt about the features flattens a typical decision: in its term, and once all is read."""
-        rubric, found = self.evidence.rubric, []
-        decisions, whole = self._typical
-        pull = model.unit(taste, rubric) * taste.weight / model.spreads(taste, rubric)[2]
-        for precision in (np.where(decisions.blind[:, None, None], whole, decisions.precision), whole):
-            variance = model.beliefs(taste, rubric, decisions.covariates, precision, 0)[1] @ pull**2
-            found.append(model.merit(taste, rubric, 0, variance, 0, decisions.rated)[1].sum(axis=1).mean())
-        return model.flattening(np.array(found))
+        rubric, (decisions, precisions) = self.evidence.rubric, self._typical
+        scores = model.population(taste, rubric)
+        pull = model.unit(taste, rubric) * taste.weight / scores.sd
+        _, variance, shared = model.beliefs(scores, decisions.covariates, precisions, 0)
+        doubt = model.merit(taste, rubric, 0, variance @ pull**2 + (shared @ pull) ** 2, 0, decisions.rated)[1]
+        return model.flattening(doubt.sum(axis=-1).mean(axis=-1))
 
     @cached_property
     def _typical(self) -> tuple[Decision, np.ndarray]:
         rows = self._sample[0][:_TYPICAL]
-        return Decision(*(part[rows] for part in self._decisions)), self.said[0][self.evidence.ends[rows]]
+        decisions, whole = Decision(*(p[rows] for p in self._decisions)), self.said[0][self.evidence.ends[rows]]
+        return decisions, np.stack([np.where(decisions.blind[:, None, None], whole, decisions.precision), whole])
 
     @cached_property
     def _decisions(self) -> Decision:
@@ -152,36 +156,47 @@ class Weighing:
         evidence, rng = self.evidence, np.random.default_rng(self.seed)
         most = min(_MOST_DECISIONS, _MOST_CELLS // max(evidence.reread.sum(), 1))
         rated = np.flatnonzero(np.isfinite(evidence.holistic))
-        return rng.permutation(len(evidence.choice))[:most], rng.permutation(rated)[:_MOST_RATINGS]
+        return rng.permutation(len(evidence.choice))[:most], rng.permutation(rated)[:_MOST_TEXTS]
 
     @cached_property
-    def _inputs(self) -> tuple[Decision, tuple[np.ndarray, np.ndarray]]:
-        rows, rated = self._sample
-        decisions = Decision(*(part[rows] for part in self._decisions))
-        return decisions, (self.scores[0][rated], self.evidence.holistic[rated])
+    def _batches(self) -> list[tuple[Callable[..., Array], Any]]:
+        """Where texts recur, a decision's own verdicts add little, and only some decisions' are scored."""
+        evidence, (rows, rated) = self.evidence, self._sample
+        scored = _SCORED_CELLS // len(evidence.features) if self.nodes == _FEW_NODES else len(rows)
+        batches: list[tuple[Callable[..., Array], Any]] = []
+        for part, nodes in ((rows[:scored], self.nodes), (rows[scored:], 0)):
+            if len(part):
+                decisions = Decision(*(array[part] for array in self._decisions))
+                batches.append((partial(_decision_terms, nodes=nodes), decisions))
+        if len(rated):
+            terms = partial(_text_terms, log_probability=model.holistic_log_probability)
+            batches.append((terms, (self.scores[0][rated], evidence.holistic[rated])))
+        if self.nodes == _FEW_NODES:
+            texts = pd.unique(evidence.ends[rows].ravel())[:_MOST_TEXTS]
+            terms = partial(_text_terms, log_probability=model.text_log_probability)
+            batches.append((terms, (evidence.covariates[texts], *self.messages.totals[:, texts])))
+        return batches
 
     def terms(self, values: np.ndarray) -> tuple[float, np.ndarray]:
         """The composite log likelihood, and its slope from each sampled comparison and rating."""
-        (rows, rated), (decisions, holistic) = self._sample, self._inputs
-        taste, rubric = jax.device_put((self.taste_of(values), self.evidence.rubric))
-        table = _by_chunks(partial(_decision_terms, taste, rubric, nodes=self.nodes), decisions)
-        table[self.held[rows]] = 0
-        if len(rated):
-            table = np.vstack([table, _by_chunks(partial(_holistic_terms, taste), holistic)])
+        shared = jax.device_put((self.taste_of(values), self.evidence.rubric))
+        table = np.vstack([_by_chunks(partial(terms, *shared), rows) for terms, rows in self._batches])
+        table[np.flatnonzero(self.held[self._sample[0]])] = 0
         return table[:, 0].sum(), table[:, 1:]
 
     def listened(self) -> Self:
         """After passing the verdicts around the graph under the present parameters."""
         if not self.nodes:
             return self
-        messages, (spread, trend, _) = self.messages, model.spreads(self.taste, self.evidence.rubric)
+        messages, (trend, loading, spread, _) = self.messages, self.population
+        prior = self.evidence.covariates @ trend, spread**2 + loading**2
         verdict_terms = partial(_verdict_terms, *jax.device_put((self.taste, self.evidence.rubric)))
 
         def likelihood(gaps: np.ndarray) -> np.ndarray:
             return _by_chunks(verdict_terms, (self._decisions, gaps))
 
         for _ in range(_SWEEPS):
-            messages = messages.swept(self.evidence.covariates @ trend, spread**2, likelihood, self.nodes)
+            messages = messages.swept(*prior, likelihood, self.nodes)
         return replace(self, messages=messages)
 
     @cached_property
@@ -192,7 +207,7 @@ class Weighing:
         factor = linalg.cholesky(slopes.T @ slopes + np.eye(len(sd)))
         return sd[:, None] * linalg.solve_triangular(factor, np.eye(len(sd)))
 
-    def climbed(self, root: np.ndarray, iterations: int = 40) -> tuple[Self, float]:
+    def climbed(self, root: np.ndarray, iterations: int = 15) -> tuple[Self, float]:
         """The mode at the present messages, and how far that is in standard errors."""
         mean, sd = (_flat(part) for part in self.prior)
 
@@ -202,9 +217,9 @@ class Weighing:
             offset = (values - mean) / sd
             return offset @ offset / 2 - total, (offset / sd - slopes.sum(axis=0)) @ root
 
-        options = {"maxiter": iterations, "gtol": 0.03, "ftol": 1e-7}
+        options = {"maxiter": iterations, "gtol": 0.1, "ftol": 1e-7}
         step = optimize.minimize(loss, np.zeros(len(sd)), jac=True, method="L-BFGS-B", options=options).x
-        return replace(self, values=self.values + root @ step), float(np.abs(step).max())
+        return replace(self, values=self.values + root @ step), float(np.sqrt(np.mean(step**2)))
 
     def shrunk(self, root: np.ndarray) -> Self:
         """With the weights' prior moved towards what was found: small for most, wide for one that is large."""
@@ -227,18 +242,33 @@ class Weighing:
         curvature = self._curvature(slopes) * sd * sd[:, None]
         sizes, axes = linalg.eigh(curvature)
         root = axes / np.sqrt(np.maximum(sizes, 0) + 1)
-        covariance = root @ root.T
+        covariance, root = root @ root.T * sd, root * sd[:, None]
+        # The data fix the weights as flattened. So the part of a step that changes the flattening is set
+        # aside while errors are widened, and is then taken in logs.
+        weight, count_of_weights = self.taste.weight, len(self.taste.weight)
+        growth = self._flattening_slopes()
+        grown = growth @ root[:count_of_weights]
+        root[:count_of_weights] -= np.outer(weight, grown)
+        covariance[:, :count_of_weights] -= np.outer(covariance[:, :count_of_weights] @ growth, weight)
         clustered = self._clustered(slopes * sd @ covariance) + np.sum(covariance**2, axis=0)
-        root *= (sd * np.sqrt(np.maximum(clustered / np.diag(covariance), 1)))[:, None]
-        noise = np.random.default_rng(self.seed).standard_normal((count // 2, len(sd))) @ root.T
-        return [self.taste_of(self.values + step) for step in (*noise, *-noise)]
+        root *= np.sqrt(np.maximum(clustered / np.sum(root**2, axis=1), 1))[:, None]
+        noise = np.random.default_rng(self.seed).standard_normal((count // 2, len(sd)))
+        noise = np.vstack([noise, -noise])
+        values = self.values + noise @ root.T
+        values[:, :count_of_weights] *= np.exp(np.arcsinh(2 * noise @ grown) / 2)[:, None]
+        return list(map(self.taste_of, values))
+
+    def _flattening_slopes(self) -> np.ndarray:
+        steps = self.taste.weight + 1e-4 * np.eye(len(self.taste.weight))
+        nudged = np.array([self.flattenings(self.taste._replace(weight=weight))[0] for weight in steps])
+        return np.log(nudged / self.flattenings(self.taste)[0]) / 1e-4
 
     def _curvature(self, slopes: np.ndarray) -> np.ndarray:
-        """By differences. In a long log whose texts recur, outer products do for all but weights and biases."""
+        """By differences, or in a long log whose texts recur, by the slopes' outer products."""
         curvature, total = slopes.T @ slopes, slopes.sum(axis=0)
         chosen = np.flatnonzero(np.diag(curvature))
         if self.evidence.degree >= _RECURRING and len(self._sample[0]) >= 8 * len(chosen):
-            chosen = chosen[chosen < self.taste.weight.size + self.taste.bias.size]
+            return curvature
         steps = 0.01 / np.sqrt(np.diag(curvature) + _flat(self.prior[1]) ** -2)
         for index in chosen:
             nudged = self.values + steps * (np.arange(len(steps)) == index)
@@ -286,7 +316,7 @@ def weigh(evidence: Evidence, seed: int) -> Weighing:
         state = state.listened()
         root = state.rough_root
         state, distance = (state.shrunk(root) if round_ else state).climbed(root)
-        if round_ > 2 and distance < _SETTLED:
+        if round_ > 1 and distance < _SETTLED:
             break
     return state.listened()
 
