@@ -1,159 +1,169 @@
-"""From a verdict table with overall choices to an audit of each judge."""
+"""From a table of comparisons with overall choices to an audit of each judge."""
 
 import warnings
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import entr, expit
 
-from featurechoice.analysis.audit import backends
-from featurechoice.analysis.audit.result import ALL, Audit
+from featurechoice.analysis.audit import counts, paper
+from featurechoice.analysis.audit.result import ALL, Audit, Explanation
+from featurechoice.analysis.overall.evidence import gather
+from featurechoice.analysis.overall.fitting import Overall, about, preference_of, summarised, with_choices
+from featurechoice.analysis.overall.preference import Preference
 from featurechoice.analysis.result import Fit
+from featurechoice.data.logs.columns import BLIND
 from featurechoice.data.verdicts import feature_columns
 from featurechoice.errors import ConvergenceWarning, FeatureChoiceWarning, InputError
-from featurechoice.inference.design.formulas import LOG_LENGTH, item_covariates
-from featurechoice.inference.design.graph import Graph, graph_of
-from featurechoice.inference.design.terms import ASKED, modes
-from featurechoice.inference.mixing import about_the_chains
-from featurechoice.inference.options import FitOptions
-from featurechoice.model.audit import Decisions, gaps
 
 LEAST_DECISIONS, MOST_JUDGES = 20, 12
-_FOLDS = 5
-_CHOICES = {"first": 1.0, "second": -1.0, "tie": 0.0}
+_RECURRING = 4
+_NO_FEATURES = "No feature is weighed: that takes texts or reasons in the log, and a --model to read them."
+_OWN_REASONS = (
+    "The texts seldom recur, and the features come from the judge's own reasons, so what moves it is hard to "
+    "tell from praise for its winners. Give the texts and a --model, to have the pairs described blind."
+)
 
 
-def audit_judges(fit: Fit) -> tuple[Fit, Audit]:
-    """The fit with each feature's `importance` and any new caveats, and the audit of its comparisons."""
-    table = fit.verdicts[modes(fit.verdicts) != ASKED]
-    table = table.assign(overall=table["overall"].map(_CHOICES) if "overall" in table else np.nan)
-    table = table[table["overall"].notna()]
-    if (decided := int(table["overall"].abs().sum())) < LEAST_DECISIONS:
+class _Judged(NamedTuple):
+    audit: Audit
+    preference: Preference
+    converged: bool
+
+
+def audit_judges(
+    fit: Fit, verdicts: pd.DataFrame | None = None, stated: pd.DataFrame | None = None
+) -> tuple[Overall, Audit]:
+    """The fit with its weights, overall scores and any new caveats, and the audit of its comparisons.
+
+    `verdicts` is the fit's table with its unanswered rows still in it, and `stated` is the same table as the
+    judge's own reasons fill it.
+    """
+    table = with_choices(fit.verdicts if verdicts is None else verdicts)
+    if (decided := _decisions(table)) < LEAST_DECISIONS:
         raise InputError(
             f"An audit needs at least {LEAST_DECISIONS} comparisons with an overall choice ('overall' or "
             f"'winner': first or second), and there are {decided}."
         )
-    favour = table[feature_columns(table)].mul(table["overall"], axis=0)
-    favour = favour.loc[:, favour.abs().sum() > 0]
-    if favour.columns.empty:
-        raise InputError(
-            "No feature is cited in a comparison with an overall choice, so none can explain it."
-        )
-    direction = np.sign(favour.sum()).replace(0, 1)  # a flaw counts as its absence
+    cells = table[feature_columns(table)]
+    left_out = set(getattr(fit.options, "drop", ()))
+    features = [name for name in cells.columns[cells.abs().sum() > 0] if name not in left_out]
+    said = cells if stated is None else with_choices(stated).reindex(columns=features)
+    if stated is None and BLIND in table:
+        said = said.mask(table[BLIND] == 1, axis=0)
     groups, notes = _by_judge(table)
-    length = item_covariates(fit.items).get(LOG_LENGTH)
-    results = [
-        _audit_one(judge, rows, direction, length, fit.options, notes) for judge, rows in groups.items()
+    judged = {judge: _audit_one(fit, rows, said.loc[rows.index, features]) for judge, rows in groups.items()}
+    notes += [
+        ConvergenceWarning(f"The audit of {judge} DID NOT CONVERGE. Raise max_iterations.")
+        for judge, found in judged.items()
+        if not found.converged
     ]
-    audit = Audit(*(pd.concat(tables, ignore_index=True) for tables in zip(*results, strict=True)))
     for note in notes:
         warnings.warn(note, stacklevel=2)
-    importance = results[0][0].set_index("feature")["importance"]
+    importance = judged[ALL].audit.features.set_index("feature")["importance"]
     fit = replace(
         fit,
-        features=fit.features.assign(importance=fit.features["feature"].map(importance)),
+        features=fit.features.assign(importance=fit.features["feature"].map(importance).astype(float)),
         warnings=(*fit.warnings, *map(str, notes)),
-        converged=fit.converged and not any(isinstance(note, ConvergenceWarning) for note in notes),
+        converged=fit.converged and all(found.converged for found in judged.values()),
     )
-    return fit, audit
+    audit = Audit.joined({judge: found.audit for judge, found in judged.items()})
+    return summarised(fit, judged[ALL].preference), audit
+
+
+def _decisions(table: pd.DataFrame) -> int:
+    return int((table["overall"] != "tie").sum())
 
 
 def _by_judge(table: pd.DataFrame) -> tuple[dict[str, pd.DataFrame], list[Warning]]:
     if "judge" not in table or table["judge"].nunique() < 2:
         return {ALL: table}, []
-    counts = table.loc[table["overall"] != 0, "judge"].value_counts()
-    shown = sorted(counts[counts >= LEAST_DECISIONS].index[:MOST_JUDGES])
+    decisions = table.loc[table["overall"] != "tie", "judge"].value_counts()
+    shown = sorted(decisions[decisions >= LEAST_DECISIONS].index[:MOST_JUDGES])
     note = FeatureChoiceWarning(
-        f"{len(counts) - len(shown)} judges are audited only with the rest: a judge's own audit takes "
+        f"{len(decisions) - len(shown)} judges are audited only with the rest: a judge's own audit takes "
         f"{LEAST_DECISIONS} decisions, and the {MOST_JUDGES} busiest get one."
     )
-    return {ALL: table} | {judge: table[table["judge"] == judge] for judge in shown}, [note] * (
-        len(shown) < len(counts)
-    )
+    groups = {ALL: table} | {judge: table[table["judge"] == judge] for judge in shown}
+    return groups, [note] * (len(shown) < len(decisions))
 
 
-def _audit_one(
-    judge: str,
-    table: pd.DataFrame,
-    direction: pd.Series,
-    length: pd.Series | None,
-    options: FitOptions,
-    notes: list[Warning],
-) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-    decided = table[table["overall"] != 0]
-    ids, graph = graph_of(decided)
-    choice = decided["overall"].to_numpy(float)
-    favour = decided[direction.index].to_numpy() * direction.to_numpy() * choice[:, None]
-    lengths = pd.Series(0.0, ids) if length is None else length.reindex(ids)
-    data = Decisions(
-        graph.first,
-        graph.second,
-        choice,
-        np.where(np.isnan(favour), 0.0, np.where(favour > 0, 1.0, -1.0)),
-        graph.centre(lengths.fillna(lengths.mean()).fillna(0).to_numpy()),
-        graph.freedom,
+def _audit_one(fit: Fit, table: pd.DataFrame, said: pd.DataFrame) -> _Judged:
+    """Position, length and systems from every comparison; then all that with the features, where they are read."""
+    about_items, features = about(fit.items, table), list(said.columns)
+    plain = preference = Preference.estimate(gather(table, [], about_items), fit.options.seed)
+    read = table[table[features].notna().any(axis="columns")]
+    if weighed := _decisions(read) > 0:
+        preference = preference_of(fit, read, features, fit.scores.index if fit.ratings is not None else ())
+    explanation = _explanation(preference)
+    if weighed and fit.options.preset == "paper":
+        explanation = paper.explanation(read, features, preference.state.evidence.order, fit.options)
+    row = counts.of_decisions(table, about_items) | _of_the_model(explanation, read if weighed else table)
+    for name, found in plain.biases.iterrows():
+        row |= {f"{name}_alone": found["estimate"]}
+        row |= {f"{name}_alone_{end}": found[end] for end in ("lower", "upper")}
+    systems = None
+    if len(plain.systems):
+        systems = counts.of_systems(table, about_items).join(plain.systems).rename_axis("system").reset_index()
+        systems = systems.sort_values("score", ascending=False)
+    listed = explanation.features.join(counts.of_features(table, said)).rename_axis("feature").reset_index()
+    audit = Audit(
+        listed.sort_values("importance", ascending=False),
+        pd.DataFrame([row | _notes(plain, preference)]),
+        explanation.pulls.rename_axis(columns="feature").stack().rename("score").reset_index(),
+        systems,
     )
-    found = backends.optimise(data, options)
-    if options.backend == "nuts":
-        judged = backends.sample(data, graph, found, options)
-        notes += [type(note)(f"Audit of {judge}: {note}") for note in about_the_chains(judged.diagnostics)]
-    else:
-        judged = backends.summarise(data, graph, found)
-    if not judged.converged:
-        notes.append(ConvergenceWarning(f"The audit of {judge} DID NOT CONVERGE. Raise max_iterations."))
+    return _Judged(audit, preference, explanation.converged)
+
+
+def _explanation(preference: Preference) -> Explanation:
+    state, weights = preference.state, preference.weights
+    evidence, (weight, lower, upper) = state.evidence, (weights[name] for name in ("estimate", "lower", "upper"))
     features = pd.DataFrame(
         {
-            "judge": judge,
-            "feature": direction.index,
-            "prefers": np.where(direction > 0, "more", "less"),
-            "importance": judged.importance.estimate,
-            "lower": judged.importance.lower,
-            "upper": judged.importance.upper,
-            "mentioned": (data.cited > 0).sum(axis=0) / np.maximum((data.cited != 0).sum(axis=0), 1),
-            "gamma": judged.gamma,
+            "prefers": np.where(weight < 0, "less", "more"),
+            "importance": weight.abs(),
+            "lower": np.maximum(lower, 0) + np.maximum(-upper, 0),
+            "upper": np.maximum(upper, -lower),
+            "weight": weight,
+            "weight_lower": lower,
+            "weight_upper": upper,
+            "gamma": np.where(evidence.reread & ~evidence.blind.all(), state.taste.gamma, np.nan),
         }
     )
-    pulls, has_length = pd.DataFrame(judged.scores, ids, direction.index), np.abs(data.length).max() > 1e-9
-    if has_length:
-        pulls["(length)"] = judged.bias.estimate[1] * data.length
-    merit, position = graph.incidence @ pulls.sum(axis=1).to_numpy(), judged.bias.estimate[0]
-    shown_first, shown_second = expit(merit + position), expit(merit - position)
+    pulls = pd.DataFrame(state.scores[0] * weight.to_numpy(), evidence.items, evidence.features)
+    pulls["(remainder)"] = preference.quality.mean[:, 0] - pulls.sum(axis="columns")
+    if np.isfinite(length := preference.biases.loc["length", "estimate"]):
+        pulls["(length)"] = length * np.nan_to_num(evidence.length)
+    return Explanation(features, preference.biases, pulls[evidence.compared], preference.held_out, True)
+
+
+def _of_the_model(explanation: Explanation, table: pd.DataFrame) -> dict[str, float]:
     row = {
-        "judge": judge,
-        "decisions": len(decided),
-        "ties": len(table) - len(decided),
-        "first_share": np.mean(choice > 0),
+        name + ("" if part == "estimate" else f"_{part}"): value
+        for name, found in explanation.biases.iterrows()
+        for part, value in found.items()
     }
-    for index, name in enumerate(("position", "length")):
-        for suffix, values in zip(("", "_se", "_lower", "_upper"), judged.bias, strict=True):
-            row[name + suffix] = values[index] if has_length or not index else np.nan
-    row |= _swaps(table) | {
-        "swap_expected": np.mean(shown_first * shown_second + (1 - shown_first) * (1 - shown_second)),
-        "accuracy": _held_out_accuracy(data, graph, found, options),
-        "baseline": max(np.mean(choice > 0), np.mean(choice < 0)),
+    decided, merit = table[table["overall"] != "tie"], explanation.pulls.sum(axis="columns")
+    lead, first = decided["first"].map(merit) - decided["second"].map(merit), (decided["overall"] == "first").mean()
+    shown_first, shown_second = expit(lead + row["position"]), expit(lead - row["position"])
+    return row | {
+        "swap_expected": (shown_first * shown_second + (1 - shown_first) * (1 - shown_second)).mean(),
+        "modelled": len(decided),
+        **explanation.held_out,
+        "baseline": max(first, 1 - first),
+        "baseline_log_loss": entr(first) + entr(1 - first),
     }
-    scores = pulls.rename_axis(columns="feature").stack().rename("score").reset_index()
-    features = features.sort_values("importance", ascending=False)
-    return features, pd.DataFrame([row]), scores.assign(judge=judge)[["judge", *scores.columns]]
 
 
-def _swaps(table: pd.DataFrame) -> dict[str, float]:
-    """Among pairs that one judge saw in both orders, how often the same item won, or both were ties."""
-    keys = ["first", "second", *table.columns.intersection(["judge"])]
-    once = table[[*keys, "overall"]].drop_duplicates(keys)
-    both = once.merge(once.rename(columns={"first": "second", "second": "first"}), on=keys)
+def _notes(plain: Preference, preference: Preference) -> dict[str, str]:
+    whole, evidence = plain.state.evidence, preference.state.evidence
+    cause = "every pair's texts are equally long" if np.isfinite(whole.length).any() else "there are no texts"
+    doubtful = evidence.reread.any() and not evidence.blind.all() and evidence.degree < _RECURRING
     return {
-        "swapped_pairs": len(both) // 2,
-        "swap_consistency": (both["overall_x"] == -both["overall_y"]).mean(),
+        "position_note": whole.order.note,
+        "length_note": "" if whole.has_length else f"Length bias is not estimated: {cause}.",
+        "weights_note": _NO_FEATURES if evidence.features.empty else _OWN_REASONS if doubtful else "",
     }
-
-
-def _held_out_accuracy(data: Decisions, graph: Graph, whole: backends.Found, options: FitOptions) -> float:
-    """Both orders of a pair are held out together, with their citations."""
-    fold, right = graph.folds(_FOLDS, options.seed), 0
-    for held in fold == np.unique(fold)[:, None]:
-        rest = data._replace(choice=data.choice * ~held, cited=data.cited * ~held[:, None])
-        taste = backends.optimise(rest, options, whole).unpack(len(data.length), data.cited.shape[1])[0]
-        right += int(np.sum((gaps(taste, data)[1] * data.choice > 0)[held]))
-    return right / len(fold)

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from featurechoice.analysis.overall.messages import Pairs
+from featurechoice.analysis.overall.order import Order, order_of
 from featurechoice.data.logs.columns import BLIND, PROMPT, SYSTEM
+from featurechoice.inference.design.formulas import LOG_LENGTH
 from featurechoice.inference.design.graph import Graph
 from featurechoice.model.overall import Rubric
 
@@ -41,7 +43,7 @@ class Evidence:
     systems: pd.Categorical  # (n,)
     prompts: np.ndarray | None  # (N,) codes
     holistic: np.ndarray  # (n,) standardised, NaN where there is none
-    with_position: bool
+    order: Order
 
     @cached_property
     def pairs(self) -> Pairs:
@@ -59,9 +61,12 @@ class Evidence:
     def terms(self) -> np.ndarray:
         """Per comparison: position, the log length ratio, and a contrast for each system."""
         codes = self.systems.codes[self.ends][..., None] == np.arange(len(self.systems.categories))
-        position = np.full(len(self.choice), float(self.with_position))
         length = np.nan_to_num(self.graph.incidence @ self.length)
-        return np.column_stack([position, length, codes[:, 0].astype(float) - codes[:, 1]])
+        return np.column_stack([self.order.term, length, codes[:, 0].astype(float) - codes[:, 1]])
+
+    @property
+    def has_length(self) -> bool:
+        return bool(np.abs(self.terms[:, LENGTH]).max() > 1e-9)
 
     @cached_property
     def covariates(self) -> np.ndarray:
@@ -94,7 +99,7 @@ class Evidence:
             valence=self.valence,
             covariance=self.covariates.T @ self.covariates / self.graph.freedom.sum(),
             holistic=np.isfinite(self.holistic).any() * 1.0,
-            vagueness=self.reread.all() * 4 / (2 + self.degree),
+            vagueness=self.reread.any() * self.reread.all() * 4 / (2 + self.degree),
             candour=np.clip(5 * self.for_the_loser - 0.25, 0, 1),
         )
 
@@ -106,7 +111,6 @@ def gather(
     *,
     known: Known | None = None,
     holistic: pd.Series | None = None,
-    with_position: bool = True,
 ) -> Evidence:
     """`table` has a choice in every row. `about_items` is indexed by every item that is to be scored."""
     items = about_items.index
@@ -114,7 +118,7 @@ def gather(
     features = pd.Index([*reread, *taken], name="feature")
     first, second = (items.get_indexer(table[end]) for end in ("first", "second"))
     parts = known or [pd.DataFrame()] * 3
-    length = about_items.get("log_length", pd.Series(np.nan, items)).astype(float)
+    length = about_items.get(LOG_LENGTH, pd.Series(np.nan, items)).astype(float)
     systems = about_items.get(SYSTEM, pd.Series(None, items, object))
     return Evidence(
         items=items,
@@ -130,11 +134,11 @@ def gather(
                 for part, empty in zip(parts, (0, 1, 0), strict=True)
             ]
         ),
-        length=(length - length.mean()).to_numpy(),
+        length=(length - length.mean()).to_numpy(float),
         systems=pd.Categorical(systems if 1 < systems.nunique() <= MOST_SYSTEMS else [None] * len(items)),
         prompts=prompt_codes(table, about_items),
         holistic=np.full(len(items), np.nan) if holistic is None else _standardised(holistic.reindex(items)),
-        with_position=with_position,
+        order=order_of(table, about_items),
     )
 
 

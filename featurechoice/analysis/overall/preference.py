@@ -13,7 +13,7 @@ from featurechoice.analysis.overall.weights import Weighing, weigh
 from featurechoice.analysis.result import Z95
 from featurechoice.model.overall import Taste, flattening, unit
 
-_DRAWS, _FOLDS = 1000, 5
+_DRAWS, FOLDS = 1000, 5
 _MOST_DRAWN_SCORES = 10_000_000
 
 
@@ -53,9 +53,19 @@ class Preference:
 
     @cached_property
     def biases(self) -> pd.DataFrame:
-        """The same for position and length."""
+        """The same for position and length, or NaN where the comparisons cannot identify one."""
         draws = self.tastes.bias[:FIRST_SYSTEM] * self.to_log_odds[1]
-        return _summary(self.quality.bias[:FIRST_SYSTEM, 0], draws).set_axis(["position", "length"])
+        table = _summary(self.quality.bias[:FIRST_SYSTEM, 0], draws).set_axis(["position", "length"])
+        table.loc[[not self.state.evidence.order.identified, not self.state.evidence.has_length]] = np.nan
+        return table
+
+    @cached_property
+    def systems(self) -> pd.DataFrame:
+        """By system: the log odds that it beats the average one on a random prompt, all else being equal."""
+        names = self.state.evidence.systems.categories
+        parts = (bias[FIRST_SYSTEM:] for bias in (self.state.taste.bias, self.tastes.bias))
+        table = _summary(*(part - part.sum(axis=0) / max(len(names), 1) for part in parts)).set_axis(names)
+        return table.drop(columns="se").rename(columns={"estimate": "score"})
 
     def overall(self) -> pd.DataFrame:
         """Every text's score and rank, with 95% intervals."""
@@ -84,10 +94,11 @@ class Preference:
             rank_lower=np.minimum(best, rank), rank_upper=np.maximum(worst, rank)
         )
 
+    @cached_property
     def held_out(self) -> dict[str, float]:
         """Over five folds of pairs. A pair's repeats, and the judge's reasons for them, are held out with it."""
         evidence, root = self.state.evidence, self.state.rough_root
-        folds, gap = evidence.graph.folds(_FOLDS, self.state.seed), evidence.graph.incidence
+        folds, gap = evidence.graph.folds(FOLDS, self.state.seed), evidence.graph.incidence
         log_odds, by_features = np.zeros((2, len(folds)))
         for held in folds == np.unique(folds)[:, None]:
             rest = self.state.withholding(held, root)
@@ -95,13 +106,16 @@ class Preference:
             lead = gap @ found.mean + evidence.terms[:, :FIRST_SYSTEM] @ found.bias[:FIRST_SYSTEM]
             log_odds[held] = (lead / flattening(abs(gap) @ found.variance))[held, 0]
             by_features[held] = (gap @ (rest.scores[0] @ rest.taste.weight))[held]
-        decided = evidence.choice != 0
-        margin, by_features = ((values * evidence.choice)[decided] for values in (log_odds, by_features))
-        return {
-            "accuracy": _share_right(margin),
-            "log_loss": float(np.logaddexp(0, -margin).mean()),
-            "explained": _share_right(by_features) if len(evidence.features) else np.nan,
-        }
+        return held_out_figures(evidence.choice, log_odds, by_features if len(evidence.features) else None)
+
+
+def held_out_figures(choice: np.ndarray, log_odds: np.ndarray, by_features: np.ndarray | None) -> dict[str, float]:
+    decided = choice != 0
+    return {
+        "accuracy": _share_right((choice * log_odds)[decided]),
+        "log_loss": float(np.logaddexp(0, -choice * log_odds)[decided].mean()),
+        "explained": np.nan if by_features is None else _share_right((choice * by_features)[decided]),
+    }
 
 
 def _share_right(margins: np.ndarray) -> float:
