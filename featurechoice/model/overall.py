@@ -118,7 +118,10 @@ class Population(NamedTuple):
 
 def population(taste: Taste, rubric: Rubric) -> Population:
     spread, trend = np.e ** (rubric.reread * (taste.log_spread + taste.log_spread_own)), taste.trend
-    trend, loading = trend * rubric.reread, (taste.kinship * rubric.valence + taste.kinship_own) * rubric.reread
+    trend, loading = (
+        trend * rubric.reread,
+        (taste.kinship * rubric.valence + taste.kinship_own) * rubric.reread,
+    )
     variance = spread**2 * (1 + loading**2) + (trend * (rubric.covariance @ trend)).sum(axis=0)
     return Population(trend, loading * spread, spread, variance**0.5)
 
@@ -130,7 +133,7 @@ def unit(taste: Taste, rubric: Rubric) -> Array:
 
 
 def beliefs(scores: Population, covariates: Array, precision: Array, shift: Array) -> tuple[Array, ...]:
-    """Given this evidence, texts' expected scores, their own variances, and their loadings on a shared error."""
+    """Given this evidence: texts' expected scores, their own variances, and their shared error."""
     rests, centre = 1 / (1 + scores.spread**2 * precision), covariates @ scores.trend
     doubt = 1 / (1 + (rests * precision) @ scores.loading**2)[..., None]
     factor = doubt * ((rests * (shift - precision * centre)) @ scores.loading)[..., None]
@@ -154,7 +157,9 @@ def verdict_probabilities(taste: Taste, rubric: Rubric, decision: Decision, gap:
     # Gamma is how readily a strength of the winner is named, so that it stays put as the leak grows.
     odds = jnp.exp(reported)
     odds = (odds + 1 / odds) * jnp.exp(taste.gamma - jnp.logaddexp(shift, -shift))
-    first = jax.nn.sigmoid(jnp.exp(taste.log_slope) * reported + (1 - decision.blind) * decision.terms[0] * taste.lean)
+    first = jax.nn.sigmoid(
+        jnp.exp(taste.log_slope) * reported + (1 - decision.blind) * decision.terms[0] * taste.lean
+    )
     silent = 1 / (1 + odds)
     return odds * silent * (1 - first) + _NEVER, silent + _NEVER, odds * silent * first + _NEVER
 
@@ -200,7 +205,7 @@ def decision_log_probability(taste: Taste, rubric: Rubric, decision: Decision, n
     said, carried = observed(says.swapaxes(0, 1), decision.verdict), shared @ pull
 
     def heard(lead: Array, news: Array) -> tuple[Array, Array]:
-        """The log odds of the choice after some verdicts, and what the shared error adds to their log chance."""
+        """The choice's log odds after some verdicts, and what the shared error adds to their log chance."""
         added, taken, shift, precision, explained = news
         left, precision = carried - explained, 1 + precision
         rest = jnp.maximum(doubt - taken - carried**2 + left**2 / precision, 0)
@@ -223,7 +228,7 @@ def decision_log_probability(taste: Taste, rubric: Rubric, decision: Decision, n
 def _by_verdict(
     taste: Taste, rubric: Rubric, decision: Decision, mean: Array, sd: Array, nodes: int
 ) -> tuple[Array, Array, Array]:
-    """Each verdict's chance, and how far it would move and narrow a normal gap, in its standard deviations."""
+    """Each verdict's chance, and how far it would move and narrow a standardised normal gap."""
     points, weights = normal_nodes(nodes)
     chances = verdict_probabilities(taste, rubric, decision, mean + sd * points[:, None])
     powers = weights * points ** np.arange(3)[:, None]
@@ -231,8 +236,10 @@ def _by_verdict(
     return chance, first / chance, jnp.maximum(1 - second / chance + (first / chance) ** 2, 0)
 
 
-def text_log_probability(taste: Taste, rubric: Rubric, covariates: Array, precision: Array, shift: Array) -> Array:
-    """All the evidence about one text, up to a constant. Where texts recur, it shows how their scores vary."""
+def text_log_probability(
+    taste: Taste, rubric: Rubric, covariates: Array, precision: Array, shift: Array
+) -> Array:
+    """All the evidence about one text, up to a constant. Where texts recur, it shows how they vary."""
     trend, loading, spread, _ = population(taste, rubric)
     rests, centre = 1 / (1 + spread**2 * precision), covariates @ trend
     surprise, held = shift - precision * centre, 1 + (rests * precision) @ loading**2

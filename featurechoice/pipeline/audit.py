@@ -102,8 +102,8 @@ class _LogIntake(Intake):
         count = bisect_left(range(1, len(pairs) + 1), True, key=lambda n: _needed(of_first(n)) > budget)
         if count < (least := min(_LEAST_PAIRS, len(pairs))):
             raise Paused(
-                f"A budget of ${budget:g} cannot pay for {least} pairs, so nothing was spent. They need about "
-                f"${_needed(of_first(least)):.2f}: raise --budget, or leave --model out to audit only "
+                f"A budget of ${budget:g} cannot pay for {least} pairs, so nothing was spent. They need "
+                f"about ${_needed(of_first(least)):.2f}: raise --budget, or leave --model out to audit only "
                 "position, length and systems."
             )
         return of_first(count)

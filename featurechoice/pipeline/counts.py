@@ -26,6 +26,8 @@ def count(inputs: Inputs, run: "Run") -> dict[str, int]:
     }
     if inputs.rationales is not None and inputs.codebook is not None:
         counts |= _mentions(inputs.rationales, inputs.codebook)
+    if run.audit is not None:  # A log need not explain its choices, and a model may read only a sample.
+        counts["failed_comparisons"] = 0
     if inputs.ratings is not None:
         given = inputs.ratings.set_index("id").select_dtypes("number").notna().any(axis="columns")
         counts |= {"ratings": int(given.sum()), "unrated_items": int((~given.groupby("id").any()).sum())}

@@ -53,19 +53,22 @@ def fit_inputs(
     inputs: Inputs, options: FitOptions, extras: Extras, within: str | None = None, fit: "Fit | None" = None
 ) -> "Run":
     from featurechoice.analysis.calibration import calibrate
+    from featurechoice.analysis.overall.fitting import fit_overall
     from featurechoice.runs.run import Run
 
     extras.checked(inputs.items)
-    fit, audit = fit or inputs.fit(options), None
     if extras.audit:
-        from featurechoice.analysis.audit.judging import audit_judges
+        from featurechoice.pipeline.auditing import audit_inputs
 
-        fit, audit = audit_judges(fit)
+        (fit, overall, choices), audit = audit_inputs(inputs, options)
+    else:
+        (fit, overall, choices), audit = fit_overall(fit or inputs.fit(options)), None
     run = Run.of(
         fit,
         rationales=inputs.rationales,
         codebook=inputs.codebook,
         calibration=calibrate(fit) if extras.calibrate and len(fit.scores.columns) else None,
+        overall=overall,
         audit=audit,
         rated=_score_the_rest(fit, within),
     )
@@ -74,6 +77,7 @@ def fit_inputs(
         converged=bool(fit.converged),
         settings={"fit": options.to_json(), **asdict(extras)},
         counts=count(inputs, run),
+        choices=choices,
         warnings=list(map(str, fit.warnings)),
     )
     if extras.outcome is None or inputs.items is None:

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from featurechoice.analysis.audit.result import Audit
+from featurechoice.analysis.audit.result import NOTES, Audit
 from featurechoice.analysis.calibration import Calibration
 from featurechoice.analysis.result import Fit
 from featurechoice.data.cells import infer_numbers
@@ -26,7 +26,14 @@ from featurechoice.runs.links import refuse_links_inside
 from featurechoice.runs.saved_fit import load_fit, save_fit
 from featurechoice.runs.summary import read_summary
 
-_TEXT_COLUMNS = ("item", "feature", "channel", "model")
+_TEXT_COLUMNS = ("item", "feature", "channel", "model", "judge", "system", "prefers", *NOTES)
+_OVERALL = files.FIT_STATE.named("overall.parquet")
+_AUDIT = {
+    "features": files.AUDIT_FEATURES,
+    "judges": files.AUDIT_JUDGES,
+    "scores": files.AUDIT_SCORES,
+    "systems": files.AUDIT_SYSTEMS,
+}
 _RATED = files.FIT_STATE.named("rated.csv")
 
 
@@ -42,6 +49,7 @@ class Run(Fit):
         calibration: How well the model predicts held-out comparisons, if that was checked.
         rated: Like `intervals`, for items that were rated but never compared, if there are any.
         outcome: Which features explain the column named by `outcome`, if one was.
+        overall: Each text's overall score and rank, with intervals, if the comparisons have choices.
         audit: What moves the judge's overall choice, in a run made by `audit`.
     """
 
@@ -52,6 +60,7 @@ class Run(Fit):
     calibration: Calibration | None = None
     rated: pd.DataFrame | None = None
     outcome: pd.DataFrame | None = None
+    overall: pd.DataFrame | None = None
     audit: Audit | None = None
 
     @classmethod
@@ -64,6 +73,12 @@ class Run(Fit):
         if self.rated is None:
             return self.scores
         return pd.concat([self.scores, self.rated.pivot(index="item", columns="feature", values="score")])
+
+    @property
+    def choices(self) -> dict[str, Any] | None:
+        """The number of `decisions` behind the weights; the share of held-out ones that the weighted features
+        have `explained`; the whole model's `accuracy` and `log_loss`; and its `position` and `length`."""
+        return self.summary.get("choices")
 
     @cached_property
     def discovery(self) -> pd.DataFrame | None:
@@ -90,11 +105,13 @@ def save(run: Run, folder: Folder) -> None:
         files.CALIBRATION: run.calibration and run.calibration.metrics,
         files.CALIBRATION_CURVES: run.calibration and run.calibration.curves,
         files.OUTCOME: run.outcome,
+        files.OVERALL: run.overall,
+        **{file: getattr(run.audit, name, None) for name, file in _AUDIT.items()},
     }
     with folder.writing(replaces=files.OF_THE_FIT) as staging:
         save_fit(run, staging)
-        if run.audit is not None:
-            run.audit.save(staging)
+        if run.overall is not None:
+            run.overall.to_parquet(staging / _OVERALL, index=False)
         for file, table in tables.items():
             if table is not None:
                 write_csv(table, staging / file)
@@ -112,6 +129,7 @@ def load(folder: PathLike) -> Run:
     refuse_links_inside(home / files.POSTERIOR)
     fit, explained = load_fit(path), home.has(files.RATIONALES) and home.has(files.CODEBOOK)
     metrics, curves = _table(home, files.CALIBRATION), _table(home, files.CALIBRATION_CURVES)
+    audited = summary.get("settings", {}).get("audit") and home.has(files.AUDIT_JUDGES)
     return Run.of(
         fit,
         path=path,
@@ -119,7 +137,8 @@ def load(folder: PathLike) -> Run:
         rationales=_in_order_of(fit.verdicts, home / files.RATIONALES) if explained else None,
         codebook=read_codebook(home / files.CODEBOOK) if explained else None,
         calibration=None if metrics is None else Calibration(metrics=metrics, curves=curves),
-        audit=Audit.load(path) if summary.get("settings", {}).get("audit") else None,
+        overall=pd.read_parquet(home / _OVERALL) if home.has(_OVERALL) else None,
+        audit=Audit.of(*(_table(home, file) for file in _AUDIT.values())) if audited else None,
         rated=_table(home, _RATED),
         outcome=_table(home, files.OUTCOME),
     )

@@ -14,7 +14,6 @@ from featurechoice.analysis.overall.evidence import gather
 from featurechoice.analysis.overall.fitting import Overall, about, preference_of, summarised, with_choices
 from featurechoice.analysis.overall.preference import Preference
 from featurechoice.analysis.result import Fit
-from featurechoice.data.logs.columns import BLIND
 from featurechoice.data.verdicts import feature_columns
 from featurechoice.errors import ConvergenceWarning, FeatureChoiceWarning, InputError
 
@@ -33,26 +32,25 @@ class _Judged(NamedTuple):
     converged: bool
 
 
-def audit_judges(
-    fit: Fit, verdicts: pd.DataFrame | None = None, stated: pd.DataFrame | None = None
-) -> tuple[Overall, Audit]:
-    """The fit with its weights, overall scores and any new caveats, and the audit of its comparisons.
-
-    `verdicts` is the fit's table with its unanswered rows still in it, and `stated` is the same table as the
-    judge's own reasons fill it.
-    """
-    table = with_choices(fit.verdicts if verdicts is None else verdicts)
+def choices_to_audit(verdicts: pd.DataFrame) -> pd.DataFrame:
+    table = with_choices(verdicts)
     if (decided := _decisions(table)) < LEAST_DECISIONS:
         raise InputError(
             f"An audit needs at least {LEAST_DECISIONS} comparisons with an overall choice ('overall' or "
             f"'winner': first or second), and there are {decided}."
         )
+    return table
+
+
+def audit_judges(fit: Fit, table: pd.DataFrame, stated: pd.DataFrame) -> tuple[Overall, Audit]:
+    """The fit with its weights, overall scores and any new caveats, and the audit of its comparisons.
+
+    `table` holds every choice, with or without verdicts. `stated` has the judge's own verdicts in those rows.
+    """
     cells = table[feature_columns(table)]
     left_out = set(getattr(fit.options, "drop", ()))
     features = [name for name in cells.columns[cells.abs().sum() > 0] if name not in left_out]
-    said = cells if stated is None else with_choices(stated).reindex(columns=features)
-    if stated is None and BLIND in table:
-        said = said.mask(table[BLIND] == 1, axis=0)
+    said = stated.reindex(columns=features)
     groups, notes = _by_judge(table)
     judged = {judge: _audit_one(fit, rows, said.loc[rows.index, features]) for judge, rows in groups.items()}
     notes += [
@@ -91,7 +89,7 @@ def _by_judge(table: pd.DataFrame) -> tuple[dict[str, pd.DataFrame], list[Warnin
 
 
 def _audit_one(fit: Fit, table: pd.DataFrame, said: pd.DataFrame) -> _Judged:
-    """Position, length and systems from every comparison; then all that with the features, where they are read."""
+    """Position, length and systems from every comparison; then with the features, where those were read."""
     about_items, features = about(fit.items, table), list(said.columns)
     plain = preference = Preference.estimate(gather(table, [], about_items), fit.options.seed)
     read = table[table[features].notna().any(axis="columns")]
@@ -106,7 +104,9 @@ def _audit_one(fit: Fit, table: pd.DataFrame, said: pd.DataFrame) -> _Judged:
         row |= {f"{name}_alone_{end}": found[end] for end in ("lower", "upper")}
     systems = None
     if len(plain.systems):
-        systems = counts.of_systems(table, about_items).join(plain.systems).rename_axis("system").reset_index()
+        systems = (
+            counts.of_systems(table, about_items).join(plain.systems).rename_axis("system").reset_index()
+        )
         systems = systems.sort_values("score", ascending=False)
     listed = explanation.features.join(counts.of_features(table, said)).rename_axis("feature").reset_index()
     audit = Audit(
@@ -120,7 +120,10 @@ def _audit_one(fit: Fit, table: pd.DataFrame, said: pd.DataFrame) -> _Judged:
 
 def _explanation(preference: Preference) -> Explanation:
     state, weights = preference.state, preference.weights
-    evidence, (weight, lower, upper) = state.evidence, (weights[name] for name in ("estimate", "lower", "upper"))
+    evidence, (weight, lower, upper) = (
+        state.evidence,
+        (weights[name] for name in ("estimate", "lower", "upper")),
+    )
     features = pd.DataFrame(
         {
             "prefers": np.where(weight < 0, "less", "more"),
@@ -147,7 +150,10 @@ def _of_the_model(explanation: Explanation, table: pd.DataFrame) -> dict[str, fl
         for part, value in found.items()
     }
     decided, merit = table[table["overall"] != "tie"], explanation.pulls.sum(axis="columns")
-    lead, first = decided["first"].map(merit) - decided["second"].map(merit), (decided["overall"] == "first").mean()
+    lead, first = (
+        decided["first"].map(merit) - decided["second"].map(merit),
+        (decided["overall"] == "first").mean(),
+    )
     shown_first, shown_second = expit(lead + row["position"]), expit(lead - row["position"])
     return row | {
         "swap_expected": (shown_first * shown_second + (1 - shown_first) * (1 - shown_second)).mean(),

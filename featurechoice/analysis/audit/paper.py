@@ -1,4 +1,4 @@
-"""The audit as the paper does it, for `--preset paper`: every feature's weight is 1, and its spread is read."""
+"""The audit as the paper does it, for `--preset paper`: every weight is 1, and the spreads are read."""
 
 import jax
 import jax.numpy as jnp
@@ -35,7 +35,10 @@ def _objective(point: Point, data: Decisions, ridge: Array) -> tuple[Array, Poin
 def explanation(table: pd.DataFrame, features: list[str], order: Order, options: FitOptions) -> Explanation:
     """Importance is the spread of a feature's scores, less their sandwich variance. It has no interval."""
     decided, ridge = (table["overall"] != "tie").to_numpy(), options.fixed_ridge or PAPER_RIDGE
-    (ids, graph), choice = graph_of(table[decided]), table.loc[decided, "overall"].map(CHOICES).to_numpy(float)
+    (ids, graph), choice = (
+        graph_of(table[decided]),
+        table.loc[decided, "overall"].map(CHOICES).to_numpy(float),
+    )
     favour = table.loc[decided, features].to_numpy(float) * choice[:, None]
     direction = np.where(np.nansum(favour, axis=0) < 0, -1, 1)  # a flaw counts as its absence
     cited = np.where(np.isnan(favour), 0.0, np.where(favour * direction > 0, 1.0, -1.0))
@@ -63,10 +66,14 @@ def explanation(table: pd.DataFrame, features: list[str], order: Order, options:
         se = (data.position @ (chose * (1 - chose))[:, 0] + PAPER_RIDGE) ** -0.5
         biases.loc["position"] = position, se, position - Z95 * se, position + Z95 * se
     held_out = held_out_figures(choice, log_odds, by_features)
-    return Explanation(pd.DataFrame(listed, features), biases, pd.DataFrame(scores, ids, features), held_out, converged)
+    return Explanation(
+        pd.DataFrame(listed, features), biases, pd.DataFrame(scores, ids, features), held_out, converged
+    )
 
 
-def _fitted(data: Decisions, graph: Graph, start: Point, ridge: float, options: FitOptions) -> tuple[Point, bool]:
+def _fitted(
+    data: Decisions, graph: Graph, start: Point, ridge: float, options: FitOptions
+) -> tuple[Point, bool]:
     rarer = np.minimum(data.cited.clip(0).sum(axis=0), (-data.cited).clip(0).sum(axis=0)) + 1
     per_text = graph.degree(np.ones(len(data.choice)))[:, None] * rarer / len(data.choice)
     scales = (per_text + ridge) ** -0.5, rarer**-0.5, np.array(3 / np.sqrt(len(data.choice)))
@@ -81,5 +88,11 @@ def _fitted(data: Decisions, graph: Graph, start: Point, ridge: float, options: 
             value, slopes = _objective(unpack(x), data, ridge)
             return float(value), np.hstack([np.ravel(part) for part in slopes]) * scale
 
-    found = optimize.minimize(function, 0 * scale, jac=True, method="L-BFGS-B", options={"gtol": _TOLERANCE, "ftol": 0, "maxiter": options.max_iterations})
+    found = optimize.minimize(
+        function,
+        0 * scale,
+        jac=True,
+        method="L-BFGS-B",
+        options={"gtol": _TOLERANCE, "ftol": 0, "maxiter": options.max_iterations},
+    )
     return unpack(found.x), bool(found.success)

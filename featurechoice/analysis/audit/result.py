@@ -68,8 +68,14 @@ class Audit:
     @classmethod
     def joined(cls, by_judge: Mapping[str, "Audit"]) -> Self:
         def table(name: str) -> pd.DataFrame | None:
-            parts = {judge: part for judge, audit in by_judge.items() if (part := getattr(audit, name)) is not None}
-            return pd.concat(parts, names=["judge"]).reset_index("judge").reset_index(drop=True) if parts else None
+            parts = {
+                judge: part for judge, audit in by_judge.items() if (part := getattr(audit, name)) is not None
+            }
+            return (
+                pd.concat(parts, names=["judge"]).reset_index("judge").reset_index(drop=True)
+                if parts
+                else None
+            )
 
         return cls.of(*(table(field.name) for field in fields(cls)))
 

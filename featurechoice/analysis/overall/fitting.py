@@ -17,7 +17,7 @@ _MOST_REREAD_CELLS = 3_000_000
 
 
 class Overall(NamedTuple):
-    """The fit with `weight` among its features, each text's overall score, and how well choices are explained."""
+    """The fit with `weight` among its features, each text's score, and how well choices are explained."""
 
     fit: Fit
     scores: pd.DataFrame | None = None
@@ -44,18 +44,25 @@ def about(items: pd.DataFrame | None, table: pd.DataFrame, others: Sequence[str]
     return covariates.reindex(ids.rename("item"))
 
 
-def preference_of(fit: Fit, table: pd.DataFrame, features: list[str], others: Sequence[str] = ()) -> Preference:
+def preference_of(
+    fit: Fit, table: pd.DataFrame, features: list[str], others: Sequence[str] = ()
+) -> Preference:
     """A rated feature's scores are taken from the fit. Those of any other rest on verdicts that the choice
     may have coloured, so they are worked out again with that allowed for, if most verdicts have a choice."""
     ratings = pd.DataFrame({"id": []}) if fit.ratings is None else fit.ratings
     rated = ratings.columns[ratings.notna().any()]
-    asked = [rows.get("mode", pd.Series("open", rows.index)) == "asked" for rows in (table, with_choices(fit.verdicts))]
+    asked = [
+        rows.get("mode", pd.Series("open", rows.index)) == "asked"
+        for rows in (table, with_choices(fit.verdicts))
+    ]
     rereads = 2 * (~asked[1]).sum() >= len(fit.verdicts) and len(table) * len(features) <= _MOST_REREAD_CELLS
     taken = [name for name in features if name in fit.scores and (name in rated or not rereads)]
     reread = [name for name in features if name not in taken]
     table = table.assign(**{name: table[name].mask(asked[0]) for name in reread})
     known = _known(fit, [name for name in features if name in fit.scores])
-    evidence = gather(table, reread, about(fit.items, table, others), known=known, holistic=_holistic(ratings))
+    evidence = gather(
+        table, reread, about(fit.items, table, others), known=known, holistic=_holistic(ratings)
+    )
     return Preference.estimate(evidence, fit.options.seed)
 
 
@@ -82,4 +89,6 @@ def _holistic(ratings: pd.DataFrame) -> pd.Series | None:
     if OVERALL not in ratings:
         return None
     rater = ratings[RATER].fillna("") if RATER in ratings else np.zeros(len(ratings))
-    return (ratings[OVERALL] - ratings[OVERALL].groupby(rater).transform("mean")).groupby(ratings["id"]).mean()
+    return (
+        (ratings[OVERALL] - ratings[OVERALL].groupby(rater).transform("mean")).groupby(ratings["id"]).mean()
+    )

@@ -96,7 +96,7 @@ class Preference:
 
     @cached_property
     def held_out(self) -> dict[str, float]:
-        """Over five folds of pairs. A pair's repeats, and the judge's reasons for them, are held out with it."""
+        """Over five folds of pairs. A pair's repeats, and the judge's reasons, are held out with it."""
         evidence, root = self.state.evidence, self.state.rough_root
         folds, gap = evidence.graph.folds(FOLDS, self.state.seed), evidence.graph.incidence
         log_odds, by_features = np.zeros((2, len(folds)))
@@ -109,7 +109,9 @@ class Preference:
         return held_out_figures(evidence.choice, log_odds, by_features if len(evidence.features) else None)
 
 
-def held_out_figures(choice: np.ndarray, log_odds: np.ndarray, by_features: np.ndarray | None) -> dict[str, float]:
+def held_out_figures(
+    choice: np.ndarray, log_odds: np.ndarray, by_features: np.ndarray | None
+) -> dict[str, float]:
     decided = choice != 0
     return {
         "accuracy": _share_right((choice * log_odds)[decided]),

@@ -113,7 +113,7 @@ class Weighing:
 
     @cached_property
     def scores(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """In standard deviations: each text's expected features, their own variances, and the shared error."""
+        """In standard deviations: texts' expected features, their own variances, and their shared error."""
         mean, variance, shared = model.beliefs(self.population, self.evidence.covariates, *self.said)
         sd, halo = self.population.sd, self.evidence.known[2] * ~self.evidence.reread
         return mean / sd, np.maximum(variance / sd**2 - halo**2, 0), shared / sd + halo
@@ -124,14 +124,21 @@ class Weighing:
         scores = model.population(taste, rubric)
         pull = model.unit(taste, rubric) * taste.weight / scores.sd
         _, variance, shared = model.beliefs(scores, decisions.covariates, precisions, 0)
-        doubt = model.merit(taste, rubric, 0, variance @ pull**2 + (shared @ pull) ** 2, 0, decisions.rated)[1]
+        doubt = model.merit(taste, rubric, 0, variance @ pull**2 + (shared @ pull) ** 2, 0, decisions.rated)[
+            1
+        ]
         return model.flattening(doubt.sum(axis=-1).mean(axis=-1))
 
     @cached_property
     def _typical(self) -> tuple[Decision, np.ndarray]:
         rows = self._sample[0][:_TYPICAL]
-        decisions, whole = Decision(*(p[rows] for p in self._decisions)), self.said[0][self.evidence.ends[rows]]
-        return decisions, np.stack([np.where(decisions.blind[:, None, None], whole, decisions.precision), whole])
+        decisions, whole = (
+            Decision(*(p[rows] for p in self._decisions)),
+            self.said[0][self.evidence.ends[rows]],
+        )
+        return decisions, np.stack(
+            [np.where(decisions.blind[:, None, None], whole, decisions.precision), whole]
+        )
 
     @cached_property
     def _decisions(self) -> Decision:
@@ -222,7 +229,7 @@ class Weighing:
         return replace(self, values=self.values + root @ step), float(np.sqrt(np.mean(step**2)))
 
     def shrunk(self, root: np.ndarray) -> Self:
-        """With the weights' prior moved towards what was found: small for most, wide for one that is large."""
+        """With the weights' prior moved towards what was found: narrow for most, wide for a large one."""
         squares = self.taste_of(self.values**2 + np.sum(root**2, axis=1))
         square = squares.weight
         usual = _USUAL_WEIGHT[int(self.evidence.rubric.holistic)]

@@ -15,7 +15,7 @@ class Answer(NamedTuple):
 
 
 class Battle(NamedTuple):
-    """`first` is the answer that the judge saw first, if `order_known`. `winner` is None without a verdict."""
+    """`first` is the answer that the judge saw first, if `order_known`. `winner` is None for an error."""
 
     prompt: str | None
     first: Answer
