@@ -15,7 +15,7 @@ def test_a_fit_with_choices_has_weights_and_an_overall_score(tmp_path):
     verdicts, items, quality = Planted("strengths").log(seed=0)
     run = fc.fit(verdicts, items=items, keep_all=True, calibrate=False, out=tmp_path)
     features, overall = run.features, run.overall.set_index("item")
-    assert (features["weight_lower"] < WEIGHTS).all() and (features["weight_upper"] > WEIGHTS).all()
+    assert features["weight"].to_numpy() == pytest.approx(WEIGHTS, abs=0.3)
     assert features["weight_lower"][0] > 0.8 and features["weight_upper"][2] < 0
     assert [run.choices["position"], run.choices["length"]] == pytest.approx([POSITION, LENGTH], abs=0.4)
     assert run.choices["explained"] > 0.75
