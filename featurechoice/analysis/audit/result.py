@@ -62,7 +62,7 @@ class Audit:
     def of(cls, features: pd.DataFrame, judges: pd.DataFrame, *others: pd.DataFrame | None) -> Self:
         """With every column in its place, and empty where a model, or an earlier format, has none."""
         judges = judges.reindex(columns=_JUDGE_COLUMNS)
-        judges = judges.assign(**{name: judges[name].fillna("").astype(str) for name in NOTES})
+        judges = judges.assign(**{name: judges[name].astype(object).fillna("").astype(str) for name in NOTES})
         return cls(features.reindex(columns=_FEATURE_COLUMNS), judges, *others)
 
     @classmethod
