@@ -7,11 +7,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
+from featurechoice.inference.mixing import mixing
 
 import featurechoice as fc
 from featurechoice.inference.design.graph import graph_of
-from featurechoice.inference.mixing import mixing
-from featurechoice.model.likelihood import cell_log_probability
+from featurechoice.model.numerics import cell_log_probability
 
 Answer = tuple[pd.DataFrame, dict[str, float]]
 

@@ -1,5 +1,13 @@
 """What can go wrong, and the exit status that each kind of failure gives the command line."""
 
+from collections.abc import Iterable
+
+
+def listed(names: Iterable[str]) -> str:
+    """The first few names, quoted, for a message."""
+    names = list(names)
+    return ", ".join(map(repr, names[:3])) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+
 
 class FeatureChoiceError(Exception):
     """A failure with a message meant for the user."""

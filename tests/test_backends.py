@@ -1,6 +1,5 @@
 """One contract for the optimiser and for NUTS."""
 
-import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
 import pandas as pd
@@ -9,7 +8,7 @@ from numpyro.infer.util import log_density
 from scipy.special import expit
 
 import featurechoice as fc
-from featurechoice.runs.saved_fit import import_arviz
+from featurechoice.inference.nuts.mixing import import_arviz
 
 SHORT = {"draws": 300, "warmup": 150}
 pytestmark = [
@@ -113,7 +112,10 @@ def test_a_loaded_run_answers_alike(run, study):
 def test_the_posterior_is_labelled_and_ready_for_loo(runs):
     data, arviz = fc.load(runs["nuts"].path).posterior, import_arviz()
     assert data["posterior"]["score"].sel(item="item07", feature="feature2").shape == (2, 300)
-    assert list(data["posterior"]["coefficient"]["term"]) == ["citation:x_load"]
+    assert list(data["posterior"]["coefficient"]["term"]) == [
+        "citation:x_load",
+        *(f"citation:level:feature{k}" for k in "123"),
+    ]
     assert data["log_likelihood"]["verdicts"].shape == (2, 300, 900)
     loo = arviz.loo(data)
     assert 80 < (loo.p_loo if arviz.__version__ < "1" else loo.p) < 190
@@ -141,13 +143,28 @@ def test_compare_says_where_fits_disagree(runs, study):
     assert fc.compare(shrunk, runs["nuts"]).table["note"].str.contains("mle intervals are .* narrower").all()
 
 
-def test_the_exposed_model_has_the_fits_likelihood(runs):
-    run = runs["mle"]
-    model = fc.numpyro_model(run)
-    assert model.coefficient_names[-2:] == ["citation:x_load", "winner:position"]
-    sites = {"coefficient": jnp.zeros(5), "spread": jnp.ones(3), "raw_score": jnp.zeros((60, 3))}
-    total = log_density(model, (), {}, sites)[1]["verdicts"]["fn"].log_factor.sum()
-    assert total == pytest.approx(900 * 3 * np.log(1 / 3), rel=1e-5)
+def test_the_stored_likelihood_and_the_exposed_model_are_those_of_the_stored_draws(runs, study):
+    run, verdicts = runs["nuts"], study[0]
+    draw = run.posterior["posterior"].isel(chain=1, draw=17)
+    score, terms = draw["score"].to_pandas(), draw["coefficient"].to_pandas()
+    first, second = (score.loc[verdicts[end]].to_numpy() for end in ("first", "second"))
+    level, seen = terms.filter(like="level").to_numpy(), verdicts[score.columns].to_numpy()
+    offset = draw["gamma"].to_numpy() + terms["citation:x_load"] * verdicts[["x_load"]].to_numpy()
+    cited = expit(np.log(2 * np.cosh(first - second)) + offset + level * (first + second))
+    chance = np.where(seen == 0, 1 - cited, cited * expit(seen * (first - second + draw["position"].item())))
+    expected = np.log(chance).sum(axis=1)
+    assert expected.std() > 0.5
+    assert run.posterior["log_likelihood"]["verdicts"][1, 17].to_numpy() == pytest.approx(expected, abs=1e-3)
+    sites = {
+        "raw_score": score.to_numpy(),
+        "spread": draw["spread"].to_numpy(),
+        "citation.gamma": draw["gamma"].to_numpy()[None],
+        "citation.level": level,
+        "citation.terms": np.array([terms["citation:x_load"] * np.sqrt(np.mean(verdicts["x_load"] ** 2))]),
+        "winner.terms": draw["position"].to_numpy()[None],
+    }
+    site = log_density(fc.numpyro_model(runs["mle"]), (), {}, sites)[1]["verdicts"]
+    assert site["is_observed"] and site["fn"].log_prob(site["value"]) == pytest.approx(expected, abs=1e-3)
 
 
 @pytest.mark.filterwarnings("ignore::featurechoice.FeatureChoiceWarning")

@@ -8,7 +8,8 @@ import pytest
 
 import featurechoice as fc
 from featurechoice.analysis.fitting import fit_verdicts
-from featurechoice.inference import blocks, mle
+from featurechoice.inference.laplace import blocks
+from featurechoice.inference.optimise import objective
 
 VERDICTS, TRUTH = fc.simulate(200, 4, 20, spread=[1, 1, 2, 2], seed=7)
 
@@ -70,7 +71,7 @@ def test_infinite_scores_are_refused_with_the_item():
 
 def test_a_refit_starts_warm_and_does_not_compile_for_a_similar_shape(monkeypatch):
     first = fc.fit(VERDICTS)
-    monkeypatch.setattr(mle, "objective", None)  # tracing again would call it
+    monkeypatch.setattr(objective, "objective", None)  # tracing again would call it
     smaller = VERDICTS.drop(columns="feature1").query("first != 'item001' and second != 'item001'").head(1900)
     warm, cold = fit_verdicts(smaller, start=first), fit_verdicts(smaller)
     assert warm.diagnostics["iterations"] < cold.diagnostics["iterations"]
@@ -135,37 +136,8 @@ def test_competition_predicts_a_judge_who_names_a_fixed_number_better():
     assert loss(True) < 0.99 * loss(False)
 
 
-@pytest.mark.filterwarnings("ignore:The judge is so consistent")
-def test_intervals_hold_where_the_citations_are_doubted():
-    verdicts, truth = fc.simulate(200, 4, 8, spread=4, gamma=-5, seed=1)
-    ratings = (truth + np.random.default_rng(0).normal(0, 0.9, truth.shape)).rename_axis("id")
-    run = fc.fit(verdicts, ratings=ratings)
-    doubted = run.features.query("citation_weight < 0.5")["feature"]
-    assert len(doubted) >= 2
-    assert run.scores[doubted].corrwith(ratings[doubted]).min() > 0.995
-    rows = run.intervals[run.intervals["feature"].isin(doubted)]
-    true = truth.stack()[zip(rows["item"], rows["feature"], strict=True)].to_numpy()
-    assert ((rows["lower"] <= true) & (true <= rows["upper"])).mean() > 0.9
-
-
 def test_a_ridge_that_shrinks_well_measured_scores_is_warned_of():
     verdicts, truth = fc.simulate(200, 4, 40, spread=2, gamma=-2)
     with pytest.warns(fc.IntervalWarning, match="fixed ridge of 1"):
         assert covered(fc.fit(verdicts, ridge=1), truth) < 0.9
     assert covered(fc.fit(verdicts, ridge=0.25), truth) > 0.92
-
-
-def test_ratings_count_as_far_as_the_comparisons_bear_them_out():
-    verdicts, truth = fc.simulate(200, 4, 8, spread=1.5, seed=3)
-    noise = np.random.default_rng(0).standard_normal(truth.shape)
-    ratings = (truth * [1, 1, 0, 1] + noise * [0.1, 1.1, 1, 0.3]).rename_axis("id")
-    ratings.iloc[:60, 3] = np.nan
-    alone, fused = fc.fit(verdicts), fc.fit(verdicts, ratings=ratings)
-    gain = fused.scores.corrwith(truth) - np.maximum(
-        alone.scores.corrwith(truth), ratings[60:].corrwith(truth)
-    )
-    assert gain["feature1"] > -0.01 and gain["feature2"] > 0.02 and abs(gain["feature3"]) < 0.01
-    assert fused.features["rating_weight"].tolist()[:3] == pytest.approx([1, 0.65, 0], abs=0.15)
-    se = fused.intervals.query("feature == 'feature4'")["se"]
-    assert se[:60].mean() > 1.5 * se[60:].mean()
-    assert covered(fused, truth) > 0.92

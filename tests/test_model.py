@@ -9,10 +9,15 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 import featurechoice as fc
-from featurechoice.model.likelihood import cell_log_probability
+from featurechoice.model.channels.base import OFFSET
 
 pytestmark = pytest.mark.filterwarnings("ignore::featurechoice.IntervalWarning")
 OUTCOMES = np.array([-1.0, 0.0, 1.0])
+
+
+def cell_log_probability(verdict, gap, gamma, beta):
+    channels = {fc.Citation(reads_total=False): gamma, fc.Winner(): beta}
+    return [c.log_probability(verdict, fc.Cell({OFFSET: offset}, gap), {}) for c, offset in channels.items()]
 
 
 @settings(max_examples=50, derandomize=True, deadline=None)

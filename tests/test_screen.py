@@ -4,7 +4,7 @@ import pytest
 
 import featurechoice as fc
 from featurechoice.analysis.screening import p_values
-from featurechoice.inference.problem import build_problem
+from featurechoice.inference.design.tables import Tables
 
 VERDICTS, TRUTH = fc.simulate(
     200, 4, 20, spread=[0, 0.55, 1.5, 1.5], gamma=[-1, -1.5, -2, -2], position=1, seed=2
@@ -12,7 +12,7 @@ VERDICTS, TRUTH = fc.simulate(
 
 
 def p_of(verdicts, ratings=None):
-    return p_values(build_problem(verdicts, fc.FitOptions(), None, ratings))
+    return p_values(Tables.of(verdicts, fc.FitOptions(), None, ratings))
 
 
 def test_each_dropped_feature_has_its_reason_and_can_be_kept_by_name():
@@ -34,7 +34,7 @@ def test_p_values_of_noise_are_not_too_small(items, degree, position):
 
 def test_the_p_value_matches_actual_sign_flips():
     verdicts = fc.simulate(60, 6, 12, spread=0.5, gamma=-1, seed=4).verdicts
-    problem = build_problem(verdicts, fc.FitOptions(), None, None)
+    problem = Tables.of(verdicts, fc.FitOptions(), None, None)
     incidence, flips = (
         problem.graph.incidence,
         np.random.default_rng(0).choice([-1, 1], (len(verdicts), 4000)),

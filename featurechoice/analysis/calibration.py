@@ -6,15 +6,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from featurechoice.analysis.fitting import solve
-from featurechoice.analysis.prediction import probabilities
+from featurechoice.analysis.prediction import VERDICTS, chances, cited_and_first, parameters_for
 from featurechoice.analysis.result import Fit
 from featurechoice.errors import InputError
-from featurechoice.inference.curvature import variances_of
-from featurechoice.inference.problem import Problem, problem_of
+from featurechoice.inference.design.problem import Problem
+from featurechoice.inference.optimise.search import estimate
 
 _BINS = 10
 _SURE = 1e-12
+_TOLERANCE = {False: 0.05, True: 0.25}  # in standard errors, by whether the parameters are held
 
 
 class Calibration(NamedTuple):
@@ -29,21 +29,21 @@ class Calibration(NamedTuple):
     curves: pd.DataFrame
 
 
-def calibrate(fit: Fit, folds: int = 5, *, seed: int = 0) -> Calibration:
-    """Hold out whole comparisons in turn and predict their kept features, using the optimiser for speed."""
-    if not 2 <= folds <= len(fit.verdicts):
-        raise InputError(f"folds must be between 2 and the {len(fit.verdicts)} comparisons, not {folds}.")
-    problem = problem_of(fit, backend="mle", priors=None)
-    fold = problem.graph.folds(folds, seed)
-    cited, first = problem.signs != 0, problem.signs > 0
-    two_stage = _out_of_fold(problem, fold)
-    winner_only = replace(problem, options=replace(problem.options, winner_only=True, competition=False))
+def calibrate(fit: Fit, folds: int = 5, *, seed: int = 0, quick: bool = False) -> Calibration:
+    """Hold out whole comparisons in turn and predict their kept features, using the optimiser for speed.
+
+    `quick` refits only the scores, under the whole fit's parameters, and leaves out the winner-only model.
+    """
+    data, fold = fit._tables, folds_of(fit, folds, seed)
+    cited, first = data.signs != 0, data.signs > 0
+    two_stage = out_of_fold(fit, fit._problem(backend="mle", priors=None), fold, quick)
     channels = {
-        "citation": (cited, problem.citable, {} if fit.options.winner_only else {"fitted": two_stage[0]}),
+        "citation": (cited, data.citable, {} if np.isnan(two_stage[0]).all() else {"fitted": two_stage[0]}),
         "winner": (first, cited, {"fitted": two_stage[1]}),
     }
-    if not fit.options.winner_only:
-        channels["winner"][2]["winner-only"] = _out_of_fold(winner_only, fold)[1]
+    if not (quick or fit.options.winner_only or fit.options.channels or data.differences):
+        plain = fit._problem(backend="mle", priors=None, winner_only=True, competition=False, citation=None)
+        channels["winner"][2]["winner-only"] = out_of_fold(fit, plain, fold)[1]
     metrics, curves = [], []
     for channel, (outcome, counted, models) in channels.items():
         if not counted.any():
@@ -62,19 +62,24 @@ def calibrate(fit: Fit, folds: int = 5, *, seed: int = 0) -> Calibration:
     )
 
 
-def _out_of_fold(problem: Problem, fold: np.ndarray) -> np.ndarray:
-    """P(cited), NaN where the stage is off, and P(first | cited). Masking rows keeps the compiled shapes."""
-    predicted, start = np.empty((2, *problem.verdicts.shape)), None
+def folds_of(fit: Fit, folds: int, seed: int) -> np.ndarray:
+    """A fold for each of a fit's comparisons."""
+    if not 2 <= folds <= len(fit.verdicts):
+        raise InputError(f"folds must be between 2 and the {len(fit.verdicts)} comparisons, not {folds}.")
+    return fit._tables.graph.folds(folds, seed)
+
+
+def out_of_fold(fit: Fit, problem: Problem, fold: np.ndarray, quick: bool = False) -> np.ndarray:
+    """P(cited), NaN where no channel accounts for silence, and P(first | cited). Masks keep the compiled
+    shapes."""
+    predicted = np.empty((2, *problem.tables.verdicts.shape))
+    if quick:
+        problem = replace(problem, start=parameters_for(problem, fit._predictor).mean(axis=0))
     for held in fold == np.unique(fold)[:, None]:
-        found = solve(replace(problem, verdicts=np.where(held[:, None], np.nan, problem.verdicts)), start)[1]
-        start = found.parameters
-        fitted = problem.citation_terms[:, [t.is_gamma for t in problem.terms if t.channel == "citation"]]
-        staged = (fitted @ found.free[: fitted.shape[1]] > 0) & problem.citable
-        cells = found.cells._replace(citation_weight=staged.astype(np.float32))
-        cited, first = probabilities(
-            cells, start.scores[None], variances_of(start), start.coefficients[None], problem.function
-        )
-        predicted[:, held] = np.where(staged, cited, np.nan)[held], first[held]
+        fixed = np.full(len(problem.rows), quick)
+        found = estimate(problem.without(held), fit._memory, held=fixed, tolerance=_TOLERANCE[quick])
+        verdicts = chances(problem, found.mean[None], found.variance, found.parameters[None])[VERDICTS]
+        predicted[:, held] = np.array(cited_and_first(verdicts))[:, held]
     return predicted
 
 

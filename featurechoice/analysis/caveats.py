@@ -1,59 +1,61 @@
 """What a fit must tell its user: each message gives the cause and the cure."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
-from featurechoice.errors import ConvergenceWarning, FeatureChoiceWarning, InputError, IntervalWarning
-from featurechoice.inference.intervals import Uncertainty
-from featurechoice.inference.mle import Estimate
-from featurechoice.inference.problem import Problem
+from featurechoice.data.ratings import rating_columns
+from featurechoice.errors import ConvergenceWarning, FeatureChoiceWarning, InputError, IntervalWarning, listed
+from featurechoice.inference.design.tables import Tables
+from featurechoice.inference.laplace.conditional import Conditional
+from featurechoice.inference.optimise.search import Estimate
 
 _SOLVER_ERROR = 0.05
 _WIDE_SPREAD = 4.0
 _FEW_ITEMS = 30
 _SQUARED_BIAS = 0.1  # in error variances; low, because gamma follows the scores and adds to it
 _USE_NUTS = "Check them with backend nuts."
+NOTHING_KEPT = FeatureChoiceWarning(
+    "No feature passed the screen, so there are no scores. The table of features gives each reason. "
+    "Add comparisons, or keep features with keep or keep_all."
+)
 
 
-def listed(names: Iterable[str]) -> str:
-    """The first few names, quoted."""
-    names = list(names)
-    return ", ".join(map(repr, names[:3])) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
-
-
-def about_the_data(
-    problem: Problem, empty_rows: int, items: pd.DataFrame | None, ratings: pd.DataFrame | None
-) -> Iterator[Warning]:
+def about_the_data(data: Tables, ratings: pd.DataFrame | None) -> Iterator[Warning]:
     """Input that could not be used, and groups that cannot be compared."""
-    if empty_rows:
-        yield FeatureChoiceWarning(f"{empty_rows} comparisons have no verdict at all and were left out.")
-    if (groups := len(problem.graph.members)) > 1:
+    if data.features.empty:
+        return
+    if (groups := len(data.graph.members)) > 1 and not data.linked:
         yield FeatureChoiceWarning(
             f"The items form {groups} unlinked groups, which are not comparable with each other: scores are "
             "centred within each group. Compare items across groups to put them on one scale."
         )
-    scored = problem.items if ratings is None else problem.items.union(ratings["id"])
-    if items is not None and len(unseen := pd.Index(items["id"]).difference(scored)):
+    if data.items is not None and len(unseen := pd.Index(data.items["id"]).difference(data.ids)):
         yield FeatureChoiceWarning(
-            f"Never compared, so not scored: {listed(unseen)}. Add comparisons with them."
+            f"Never compared or rated, so not scored: {listed(unseen)}. Add comparisons with them."
         )
-    if ratings is not None:
-        if not problem.items.isin(ratings["id"]).any():
-            raise InputError(f"None of the ratings' ids ({listed(ratings['id'])}) is in the comparisons.")
-        if len(unused := ratings.columns.drop("id").difference(problem.features)):
-            yield FeatureChoiceWarning(
-                f"The ratings of {listed(unused)} were not used: no feature has that name. Rename them."
-            )
+    if ratings is None:
+        return
+    if not data.ids[: data.graph.size].isin(ratings["id"]).any():
+        raise InputError(f"None of the ratings' ids ({listed(ratings['id'])}) is in the comparisons.")
+    if data.options.preset == "paper":
+        yield FeatureChoiceWarning(
+            "The paper's model has no ratings, so these were not used. Leave out the preset to use them."
+        )
+    if len(unused := pd.Index(rating_columns(ratings)).difference(data.features)):
+        yield FeatureChoiceWarning(
+            f"The ratings of {listed(unused)} were not used: no feature has that name. Rename them."
+        )
 
 
-def require_finite_scores(problem: Problem) -> None:
+def require_finite_scores(data: Tables) -> None:
     """Without a ridge, scores exist only if a chain of wins leads from each item to each other."""
-    graph = problem.graph
-    for feature, signs in zip(problem.features, problem.signs.T, strict=True):
+    from scipy import sparse
+    from scipy.sparse.csgraph import connected_components
+
+    graph = data.graph
+    for feature, signs in zip(data.features, data.signs.T, strict=True):
         ends = np.where(signs > 0, [graph.first, graph.second], [graph.second, graph.first])[:, signs != 0]
         wins = sparse.coo_array((np.ones(ends.shape[1]), tuple(ends)), (graph.size,) * 2)
         count, labels = connected_components(wins, connection="strong")
@@ -61,7 +63,7 @@ def require_finite_scores(problem: Problem) -> None:
             open_ended = np.setdiff1d(
                 labels, np.intersect1d(*labels[ends[:, labels[ends[0]] != labels[ends[1]]]])
             )
-            item = problem.items[labels == min(open_ended, key=np.bincount(labels).__getitem__)][0]
+            item = data.ids[labels == min(open_ended, key=np.bincount(labels).__getitem__)][0]
             raise InputError(
                 f"Without a ridge the scores of {feature!r} are infinite or undefined: {item!r}, alone "
                 "or in a group, never wins or never loses against the rest. Use a ridge above 0, or auto."
@@ -78,35 +80,37 @@ def about_convergence(estimate: Estimate) -> Iterator[Warning]:
         )
 
 
-def about_intervals(problem: Problem, estimate: Estimate, uncertainty: Uncertainty) -> Iterator[Warning]:
+def about_intervals(estimate: Estimate, blocks: Conditional) -> Iterator[Warning]:
     """The settings in which the optimiser's intervals fall short in simulation, or differ from NUTS."""
-    if uncertainty.solver_error > _SOLVER_ERROR:
+    if blocks.solver_error > _SOLVER_ERROR:
         yield IntervalWarning(
-            f"Standard errors on this large graph are approximate, and {uncertainty.solver_error:.0%} off "
+            f"Standard errors on this large graph are approximate, and {blocks.solver_error:.0%} off "
             "at a spot check. The approximation suits random pairs; add some, or use a larger ridge."
         )
-    curvature, ridge = estimate.curvature, problem.options.fixed_ridge
-    variance = problem.graph.centre(curvature.residual).var(axis=0)
+    problem, data, ridge = estimate.problem, estimate.problem.tables, estimate.problem.options.fixed_ridge
+    if data.linked:  # these intervals follow each score's own skew
+        return
+    variance = data.centre(estimate.mean - problem.term_matrix @ estimate.parameters).var(axis=0)
     if ridge is None:
-        spread = np.sqrt(variance + uncertainty.own_variance.mean(axis=0))
-        if len(problem.items) < _FEW_ITEMS:
+        spread = np.sqrt(variance + blocks.variance.mean(axis=0))
+        if len(data.ids) < _FEW_ITEMS:
             yield IntervalWarning(
-                f"{len(problem.items)} items say little about each feature's spread, so the intervals are "
+                f"{len(data.ids)} items say little about each feature's spread, so the intervals are "
                 f"rough. {_USE_NUTS}"
             )
-        elif len(wide := problem.features[spread > _WIDE_SPREAD]):
+        elif len(wide := data.features[spread > _WIDE_SPREAD]):
             yield IntervalWarning(
                 f"The judge is so consistent on {listed(wide)} that the scores' errors are skewed, and these "
                 f"symmetric intervals may be too narrow. {_USE_NUTS}"
             )
         return
-    shrinkage = (curvature.precision * uncertainty.own_variance).mean(axis=0)
-    sparse_data = np.quantile(curvature.diagonal - curvature.precision, 0.1, axis=0) < 5
+    shrinkage = (blocks.precision * blocks.variance).mean(axis=0)
+    sparse_data = np.quantile(blocks.diagonal, 0.1, axis=0) < 5
     # The scores' variance over the one that the ridge assumes.
     misfit = np.maximum(ridge * variance, 1e-9) / np.maximum(1 - shrinkage, 1e-9)
     unsupported = sparse_data & (problem.options.sandwich | (np.abs(np.log(misfit)) >= 0.3))
     squeezed = shrinkage * (misfit - 1) > _SQUARED_BIAS
-    if len(doubtful := problem.features[unsupported | squeezed]):
+    if len(doubtful := data.features[unsupported | squeezed]):
         yield IntervalWarning(
             f"With a fixed ridge of {ridge:g} on these comparisons, the intervals of "
             f"{listed(doubtful)} may cover much less than 95%. Use ridge auto with Laplace errors, "

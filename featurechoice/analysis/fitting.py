@@ -7,25 +7,24 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from featurechoice.analysis import caveats
+from featurechoice.analysis import caveats, tables
 from featurechoice.analysis.prediction import crowding
 from featurechoice.analysis.result import Fit
-from featurechoice.analysis.screening import near_copies, screen
+from featurechoice.analysis.screening import p_values, screen
+from featurechoice.data.matching import matched_ratings, spelled_as
 from featurechoice.data.verdicts import feature_columns
 from featurechoice.errors import ConvergenceWarning, FeatureChoiceWarning, InputError
-from featurechoice.inference import tables
-from featurechoice.inference.curvature import variances_of
-from featurechoice.inference.design.formulas import LOG_LENGTH, item_covariates
-from featurechoice.inference.design.terms import OPEN, modes
-from featurechoice.inference.intervals import Uncertainty, uncertainty
-from featurechoice.inference.mle import Estimate, estimate, first_guess
+from featurechoice.inference.design.problem import build_problem
+from featurechoice.inference.design.tables import Tables, modes
+from featurechoice.inference.laplace.conditional import Conditional, conditional
+from featurechoice.inference.laplace.intervals import optimised
+from featurechoice.inference.laplace.response import respond
+from featurechoice.inference.optimise.memory import Memory
+from featurechoice.inference.optimise.search import Estimate, estimate
 from featurechoice.inference.options import FitOptions
-from featurechoice.inference.problem import Problem, build_problem
-from featurechoice.inference.state import Gaussian
-from featurechoice.inference.tables import Inferred, Summary
-from featurechoice.model.objective import Parameters
+from featurechoice.inference.posterior import Inferred
+from featurechoice.model.channels.citation import OPEN
 
-_COLUMNS = ["description", "citations", "gamma", "kappa", "rho", "reliability", "p_value", "kept", "reason"]
 _REUSE_CELLS = 1_000_000  # below this, a refit's unused columns cost less than compiling again
 
 
@@ -36,158 +35,117 @@ def fit_verdicts(
     items: pd.DataFrame | None = None,
     ratings: pd.DataFrame | None = None,
     descriptions: Mapping[str, str] | None = None,
-    start: Fit | None = None,
+    start: Fit | Memory | None = None,
 ) -> Fit:
-    """Fit validated tables. `start` is an earlier fit to begin from: it changes the time, not the answer."""
+    """Fit validated tables. `start` is an earlier fit to begin from: it changes the time, not the answer.
+
+    A table without features gives a fit without scores.
+    """
     options = options or FitOptions()
-    answered = verdicts[feature_columns(verdicts)].notna().any(axis=1)
-    if not answered.any():
-        raise InputError("No comparison has a verdict, so there is nothing to fit.")
-    empty_rows = int((~answered & (modes(verdicts) == OPEN)).sum())  # a second look may well find nothing
-    verdicts = verdicts if answered.all() else verdicts[answered].reset_index(drop=True)
-    everything = build_problem(verdicts, options, items, ratings)
-    notes = list(caveats.about_the_data(everything, empty_rows, items, ratings))
-
-    problem = everything.select(np.count_nonzero(everything.signs, axis=0) > 0)
-    if problem.features.empty:
+    verdicts, ratings, notes = _usable(verdicts, items, ratings)
+    everything = Tables.of(verdicts, options, items, ratings)
+    notes += caveats.about_the_data(everything, ratings)
+    features = pd.DataFrame(
+        {"citations": np.count_nonzero(everything.signs, axis=0), "p_value": p_values(everything)},
+        everything.features,
+    )
+    seen = (features["citations"] > 0) | everything.rated | (options.channels is not None)
+    if len(features) and not seen.any():
         raise InputError("No feature is cited in any comparison, so there is nothing to fit.")
-    if options.fixed_ridge == 0:
-        caveats.require_finite_scores(problem)
-    problem, found = solve(problem, None if start is None else _warm(problem, start))
-    errors = uncertainty(problem, found)
-    features = tables.feature_table(problem, found, errors).reindex(everything.features)
-    features = screen(features.fillna({"citations": 0}).astype({"citations": int}), options)
-    notes += caveats.about_convergence(found)
+    fitted = everything.select((seen & ~features.index.isin(options.drop)).to_numpy())
 
-    kept = features.loc[problem.features, "kept"].to_numpy()
-    if kept.any() and not kept.all():
-        warm = Parameters(*(a if a is None else a[:, kept] for a in found.parameters))
-        width = found.width if found.cells.verdict.size < _REUSE_CELLS else 0
-        del found  # a large fit's arrays must go before the next are made
-        problem, found = solve(problem.select(kept), warm, width)
-        errors = uncertainty(problem, found)
+    found = blocks = memory = None
+    if len(fitted.features):
+        if options.fixed_ridge == 0 and options.channels is None:
+            caveats.require_finite_scores(fitted)
+        found = solve(fitted, start._memory if isinstance(start, Fit) else start)
+        blocks, memory = conditional(found), found.memory
+        features = features.join(tables.feature_table(found, blocks))
         notes += caveats.about_convergence(found)
-    if not kept.any():
-        problem = problem.select(kept)
-        inferred = _nothing(problem)
-    elif options.backend == "nuts":
-        from featurechoice.inference.nuts import sample
+    features = screen(features, everything, verdicts)
 
-        inferred = sample(problem, found, errors)
-    else:
-        inferred = _optimised(problem, found, errors)
+    kept = features.loc[fitted.features, "kept"].to_numpy()
+    inferred, objective, diagnostics = (
+        tables.nothing(len(fitted.ids)),
+        0.0,
+        {"iterations": 0, "solver_error": 0.0},
+    )
+    if found is not None and blocks is not None and kept.any():
+        if not kept.all():
+            width = found.surface.shape[1] if fitted.verdicts.size < _REUSE_CELLS else 0
+            del found, blocks  # a large fit's arrays must go before the next are made
+            found = solve(fitted.select(kept), memory, width)
+            blocks = conditional(found, with_kappa=False)
+            notes += caveats.about_convergence(found)
+        inferred, objective = _infer(found, blocks), found.value.objective
+        diagnostics = {
+            "iterations": found.iterations,
+            "solver_error": blocks.solver_error,
+            **inferred.diagnostics,
+        }
+    elif len(features):
+        notes.append(caveats.NOTHING_KEPT)
+    problem = found.problem if found is not None and kept.any() else None
 
     notes += inferred.caveats
     for note in notes:
         warnings.warn(note, stacklevel=2)
     return Fit(
-        intervals=tables.score_table(problem.items, problem.features, inferred.scores),
-        features=_described(features, problem, inferred, items, descriptions or {}),
-        coefficients=tables.coefficient_table(problem, inferred.free, inferred.coefficients),
-        components=pd.Series(problem.graph.components + 1, index=problem.items, name="group", dtype=int),
+        intervals=tables.score_table(
+            fitted.ids, fitted.features[kept], inferred.scores, inferred.levels, inferred.contradicted
+        ),
+        features=tables.described(features, problem, inferred, descriptions or {}),
+        coefficients=tables.coefficient_table(problem, inferred),
+        components=pd.Series(fitted.components + 1, index=fitted.ids, name="group", dtype=int),
         verdicts=verdicts,
         items=items,
         ratings=ratings,
         options=options,
-        objective=found.objective,
+        objective=objective,
         converged=not any(isinstance(note, ConvergenceWarning) for note in notes),
         warnings=tuple(map(str, notes)),
-        diagnostics={
-            "iterations": found.iterations,
-            "solver_error": errors.solver_error,
-            **inferred.diagnostics,
-        },
+        diagnostics=diagnostics,
         posterior=inferred.posterior,
         _predictor=inferred.predictor,
         _gaussian=inferred.gaussian,
+        _shapes=inferred.shapes,
+        _memory=memory,
     )
 
 
-def solve(problem: Problem, start: Parameters | None = None, width: int = 0) -> tuple[Problem, Estimate]:
+def solve(data: Tables, memory: Memory | None = None, width: int = 0) -> Estimate:
     """The estimate. With competition, a first estimate fixes the citation offsets of the next."""
-    found = estimate(problem, start, width)
-    for _ in range(2 * problem.options.competition):
-        scores, coefficients = found.parameters[:2]
-        problem = replace(problem, crowding=crowding(found.cells, scores, coefficients, problem.function))
-        found = estimate(problem, found.parameters, width)
-    return problem, found
+    alone = build_problem(data)
+    found = estimate(alone, memory, width=width)
+    for _ in range(2 * data.options.competition):
+        offsets = crowding(alone, found.mean, found.parameters)
+        found = estimate(build_problem(replace(data, crowding=offsets)), found.memory, width=width)
+    return found
 
 
-def _warm(problem: Problem, earlier: Fit) -> Parameters:
-    guess = first_guess(problem)
-    known = earlier.scores.reindex(index=problem.items, columns=problem.features)
-    table = earlier.features.set_index("feature").loc[earlier.scores.columns].reindex(problem.features)
-    guess.scores[:] = np.where(known.isna(), guess.scores, known)
-    guess.coefficients[0] = np.where(table["gamma"].isna(), guess.coefficients[0], table["gamma"])
-    if guess.log_spread is not None:
-        guess.log_spread[0] = np.where(
-            table["spread"] > 0.1, np.log(table["spread"] + 1e-9), guess.log_spread
-        )
-    return guess
+def _infer(found: Estimate, blocks: Conditional) -> Inferred:
+    response = respond(found, blocks)
+    if found.problem.options.backend == "nuts":
+        from featurechoice.inference.nuts.sampling import sample
+
+        return sample(found, blocks, response)
+    return optimised(found, blocks, response)._replace(caveats=tuple(caveats.about_intervals(found, blocks)))
 
 
-def _optimised(problem: Problem, found: Estimate, errors: Uncertainty) -> Inferred:
-    scores, coefficients = problem.graph.centre(found.parameters.scores), found.parameters.coefficients
-    info, graph = found.curvature.cells, problem.graph
-    meat = info.gap_slope**2 if problem.options.sandwich else np.empty(0)
-    doubt = problem.distrusted(found.curvature.residual)
-    loadings = np.concatenate([errors.loadings, doubt[None]]) if doubt.any() else errors.loadings
-    return Inferred(
-        Summary.normal(scores - doubt, np.hypot(errors.score_se, doubt)),
-        Summary.normal(coefficients, errors.coefficient_se),
-        found.free,
-        tables.predictor(
-            problem, found.free, scores[None], coefficients[None], variances_of(found.parameters)
-        ),
-        list(caveats.about_intervals(problem, found, errors)),
-        {},
-        Gaussian(
-            graph.first,
-            graph.second,
-            info.gap.astype(np.float32),
-            found.curvature.precision,
-            loadings,
-            meat,
-        ),
-    )
-
-
-def _nothing(problem: Problem) -> Inferred:
-    scores, coefficients = np.empty((len(problem.items), 0)), np.empty((len(problem.terms), 0))
-    free = coefficients.astype(bool)
-    note = FeatureChoiceWarning(
-        "No feature passed the screen, so there are no scores. The table of features gives each reason. "
-        "Add comparisons, or keep features with keep or keep_all."
-    )
-    predictor = tables.predictor(problem, free, scores[None], coefficients[None], None)
-    return Inferred(
-        Summary.normal(scores, scores),
-        Summary.normal(coefficients, coefficients),
-        free,
-        predictor,
-        [note],
-        {},
-    )
-
-
-def _described(
-    features: pd.DataFrame,
-    problem: Problem,
-    inferred: Inferred,
-    items: pd.DataFrame | None,
-    descriptions: Mapping[str, str],
-) -> pd.DataFrame:
-    """The screen's figures stay those that it decided on; gamma and the flags come from the final fit."""
-    features.loc[problem.features, "gamma"] = np.where(
-        inferred.free[0], inferred.coefficients.estimate[0], np.nan
-    )
-    length = item_covariates(items).get(LOG_LENGTH)
-    if length is not None:
-        length = length.reindex(problem.items)
-        length = problem.graph.centre(length.fillna(length.mean()).to_numpy())
-    scores = pd.DataFrame(inferred.scores.estimate, columns=problem.features)
-    flags = near_copies(scores, features["reliability"], length).reindex(features.index, fill_value="")
-    features = features.assign(
-        description=[descriptions.get(name, "") for name in features.index], flags=flags
-    )
-    return features[[*_COLUMNS, *features.columns.drop(_COLUMNS)]].reset_index()
+def _usable(
+    verdicts: pd.DataFrame, items: pd.DataFrame | None, ratings: pd.DataFrame | None
+) -> tuple[pd.DataFrame, pd.DataFrame | None, list[Warning]]:
+    """Without the comparisons that got no answer, and the ratings that are of no text."""
+    features, notes = feature_columns(verdicts), list[Warning]()
+    answered = verdicts[features].notna().any(axis=1) | (not features)
+    if not answered.any():
+        raise InputError("No comparison has a verdict, so there is nothing to fit.")
+    if empty := int((~answered & (modes(verdicts) == OPEN)).sum()):  # a second look may well find nothing
+        notes.append(FeatureChoiceWarning(f"{empty} comparisons have no verdict at all and were left out."))
+    if ratings is not None:
+        known = pd.concat([verdicts["first"], verdicts["second"], *([] if items is None else [items["id"]])])
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            ratings = spelled_as(matched_ratings(ratings, known, items is not None), features)
+        notes += [FeatureChoiceWarning(str(warning.message)) for warning in caught]
+    return verdicts if answered.all() else verdicts[answered].reset_index(drop=True), ratings, notes

@@ -23,9 +23,7 @@ _FOLDS = 5
 def outcome_of(fit: "Fit", column: str) -> pd.DataFrame:
     """`explain_outcome` for a column of the fit's items, by scores that have not seen it."""
     assert fit.items is not None
-    return explain_outcome(
-        getattr(blind := blind_fit(fit), "all_scores", blind.scores), fit.items.set_index("id")[column]
-    )
+    return explain_outcome(blind_fit(fit).scores, fit.items.set_index("id")[column])
 
 
 def blind_fit(fit: "Fit") -> "Fit":

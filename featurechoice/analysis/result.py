@@ -3,27 +3,29 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from featurechoice.analysis.display import notebook_html
+from featurechoice.analysis.ranking import ranked, ranks_within
 from featurechoice.data.tables import Source
-from featurechoice.data.verdicts import feature_columns, read_pairs
-from featurechoice.errors import FeatureChoiceWarning, InputError
+from featurechoice.data.verdicts import read_pairs
+from featurechoice.errors import FeatureChoiceWarning, InputError, listed
 from featurechoice.inference.options import FitOptions
+from featurechoice.inference.posterior import Z95, Gaussian, Predictor, Shapes, optimiser_draws
 
 if TYPE_CHECKING:
     import xarray
 
-    from featurechoice.inference.state import Gaussian, Predictor
-    from featurechoice.model.likelihood import Cells, CitationFunction
+    from featurechoice.inference.design.problem import Problem
+    from featurechoice.inference.design.tables import Tables
+    from featurechoice.inference.optimise.memory import Memory
 
-Z95 = 1.959963984540054
 _DRAWS = 1000
 
 
@@ -32,9 +34,11 @@ class Fit:
     """Scores with their uncertainty, from the optimiser or from NUTS.
 
     Attributes:
-        intervals: A row per item and kept feature: score, se, lower and upper (95%).
+        intervals: A row per item and kept feature: score, se, lower and upper (95%); for a rated feature,
+            level with its bounds, and whether the comparisons have `contradicted` the rating.
         features: Every feature with its diagnostics, whether it was kept, and why not.
-        coefficients: Position effect, gamma and covariates; `feature` is empty where one is shared.
+        coefficients: Position effect, gamma, covariates and the channels' other parameters; `feature` is
+            empty where one is shared.
         components: Each item's group. Scores are centred in, and comparable only within, a group.
         verdicts: The table that was fitted.
         items: The items, if given.
@@ -62,13 +66,44 @@ class Fit:
     posterior: Any | None
     _predictor: Predictor
     _gaussian: Gaussian | None
+    _shapes: Shapes | None = None
+    _memory: Memory | None = None
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        """Items by kept features."""
-        kept = pd.Index(self.features.loc[self.features["kept"], "feature"], name="feature")
-        values = self.intervals["score"].to_numpy().reshape(len(self.components), len(kept))
-        return pd.DataFrame(values, index=self.components.index, columns=kept)
+        """Items by kept features, in the log odds of winning a citation."""
+        return self._wide(self.intervals["score"])
+
+    @cached_property
+    def levels(self) -> pd.DataFrame:
+        """The same on the ratings' own scale. Empty cells where a feature has no ratings."""
+        return self._wide(self.intervals["level"])
+
+    @cached_property
+    def noise(self) -> pd.DataFrame:
+        """Each score's standard error without `scale_error`: the part that can change an order."""
+        if self._shapes is not None:
+            return self._wide(np.sqrt(self._predictor.variances))
+        se = self._wide(self.intervals["se"])
+        return np.sqrt(np.maximum(se**2 - (self.scores * self.scale_error) ** 2, (se / 10) ** 2))
+
+    @cached_property
+    def shared_error(self) -> pd.DataFrame:
+        """The part of `noise` that comes from one error shared by all of a text's features, with its sign."""
+        return self._wide(self._predictor.shared.astype(float)).clip(-self.noise, self.noise)
+
+    @cached_property
+    def scale_error(self) -> pd.Series:
+        """Per feature, the relative error that stretches all its scores at once, and so changes no order."""
+        scores = self.scores.to_numpy()
+        along = scores / np.maximum(np.sum(scores**2, axis=0), 1e-12)
+        if self._shapes is not None:
+            error = np.sqrt(np.expm1(self._shapes.stretch**2))
+        elif self._gaussian is None:
+            error = np.einsum("snk,nk->sk", self._sampled("score"), along).std(axis=0)
+        else:
+            error = np.linalg.norm(np.einsum("fnk,nk->fk", self._gaussian.loadings, along), axis=0)
+        return pd.Series(error, index=self.scores.columns, name="scale_error")
 
     def __repr__(self) -> str:
         items, kept = self.scores.shape
@@ -85,23 +120,30 @@ class Fit:
     def predict(self, pairs: Source) -> pd.DataFrame:
         """Per pair and kept feature: `p_cited`, and `p_first` given a citation.
 
-        A covariate that `pairs` lacks takes its average in the fitted comparisons.
+        A covariate that `pairs` lacks takes its average in the fitted comparisons. A channel with a site of
+        its own adds a column `p_SITE=OUTCOME` for each outcome.
         """
-        from featurechoice.analysis.prediction import probabilities
+        from featurechoice.analysis.prediction import VERDICTS, chances, cited_and_first, parameters_for
 
-        table = read_pairs(pairs)
-        cells, coefficients, function = self._cells(table)
-        state, kept = self._predictor, self.scores.columns
-        variances = state.variances if state.variances.any() else None
-        cited, first = probabilities(cells, state.scores, variances, coefficients, function)
+        table, state, kept = read_pairs(pairs), self._predictor, self.scores.columns
+        problem, columns = self._problem_for(table), {}
+        for site, found in chances(
+            problem, state.scores, state.variances, parameters_for(problem, state)
+        ).items():
+            if site == VERDICTS:
+                cited, first = cited_and_first(found)
+                columns |= {
+                    "p_cited": np.where(np.isnan(cited), state.citation_rate, cited),
+                    "p_first": first,
+                }
+            else:
+                columns |= {
+                    f"p_{site}={value:g}": p
+                    for value, p in zip(problem.density.sites[site], found, strict=True)
+                }
+        labels = {end: table[end].repeat(len(kept)).to_numpy() for end in ("first", "second")}
         return pd.DataFrame(
-            {
-                "first": table["first"].repeat(len(kept)).to_numpy(),
-                "second": table["second"].repeat(len(kept)).to_numpy(),
-                "feature": np.tile(kept, len(table)),
-                "p_cited": np.where(np.isnan(state.citation_rate), cited, state.citation_rate).ravel(),
-                "p_first": first.ravel(),
-            }
+            labels | {"feature": np.tile(kept, len(table))} | {name: p.ravel() for name, p in columns.items()}
         )
 
     def expected_information(self, pairs: Source) -> pd.Series:
@@ -109,43 +151,55 @@ class Fit:
 
         Summed over the kept features, each in units of its own variance between items.
         """
-        from featurechoice.inference.devices import over_cells
-        from featurechoice.model.information import cell_information
+        from featurechoice.analysis.gain import variance_removed
 
-        cells, coefficients, function = self._cells(read_pairs(pairs))
-        scores = self.scores.to_numpy()
-        variances = self.intervals["se"].to_numpy().reshape(scores.shape) ** 2
-        cells = cells._replace(verdict=(cells.citation_weight == 0).astype(np.int8))
-        per_cell = partial(cell_information, function=function)
-        information = over_cells(per_cell, cells, scores, variances, coefficients.mean(axis=0))[0]
-        information *= np.nan_to_num(self._predictor.citation_rate, nan=1)
-        first, second = variances[cells.first], variances[cells.second]
-        fall = information * (first**2 + second**2) / (1 + information * (first + second))
-        return pd.Series(fall @ (1 / (scores.var(axis=0) + variances.mean(axis=0))), name="information")
+        return pd.Series(variance_removed(self, read_pairs(pairs)).sum(axis=1), name="information")
+
+    def expected_gain(self) -> pd.DataFrame:
+        """Per kept feature, the rise in reliability to expect if every text had one more rating (`repeat`),
+        or took part in one more comparison that asks for the feature by name (`comparison`)."""
+        from featurechoice.analysis.gain import expected_gain
+
+        return expected_gain(self)
 
     def difference(self, first: str, second: str) -> pd.DataFrame:
         """Per feature, the first item's score less the second's, with its interval and P(above 0)."""
         from scipy.special import ndtr
 
-        i, j = self._positions(pd.Series([first, second]))
+        i, j = rows = self._positions(pd.Series([first, second]))
         if i == j or self.components.iloc[i] != self.components.iloc[j]:
             cause = "they are the same item" if i == j else "no chain of comparisons links them"
             raise InputError(f"{first!r} and {second!r} cannot be compared: {cause}.")
         gap = (self.scores.iloc[i] - self.scores.iloc[j]).to_numpy()
-        if self._gaussian is not None:
+        if self._gaussian is not None and self._shapes is None:
             contrast = np.zeros(len(self.scores))
-            contrast[[i, j]] = 1, -1
+            contrast[rows] = 1, -1
             se = self._gaussian.contrast_se(contrast)
             lower, upper, above = gap - Z95 * se, gap + Z95 * se, ndtr(gap / se)
         else:
-            gaps = self._sampled[:, i] - self._sampled[:, j]
+            gaps = np.reshape(
+                [draws[0] - draws[1] for draws in self._feature_draws(2000, 0, "score", rows)],
+                (len(gap), 2000),
+            )
             (lower, upper), se, above = (
-                np.quantile(gaps, [0.025, 0.975], axis=0),
-                gaps.std(0),
-                (gaps > 0).mean(0),
+                np.quantile(gaps, [0.025, 0.975], axis=1),
+                gaps.std(1),
+                (gaps > 0).mean(1),
             )
         columns = {"difference": gap, "se": se, "lower": lower, "upper": upper, "p_greater": above}
         return pd.DataFrame(columns, index=self.scores.columns)
+
+    def total(self, weights: Mapping[str, float] | pd.Series, *, seed: int = 0) -> pd.DataFrame:
+        """Per item, a weighted sum of standardised scores and its rank, with intervals that hold shared
+        error."""
+        given = pd.Series(weights, dtype=float)
+        if len(unknown := given.index.difference(self.scores.columns)):
+            raise InputError(
+                f"No kept feature is named {listed(unknown)}. They are {listed(self.scores.columns)}."
+            )
+        per_unit = given.reindex(self.scores.columns, fill_value=0) / self.scores.std(ddof=0).clip(lower=1e-6)
+        variance = (self.noise**2 - self.shared_error**2) @ per_unit**2 + (self.shared_error @ per_unit) ** 2
+        return ranked(self.scores @ per_unit, np.sqrt(variance), self.components, seed)
 
     def ranks(self, *, seed: int = 0) -> pd.DataFrame:
         """Per item and feature, its rank in its group (1 is highest), with a 95% interval."""
@@ -163,88 +217,95 @@ class Fit:
         if m < 1:
             raise InputError(f"m must be at least 1, not {m}.")
         shares = [(ranks <= m).mean(axis=1) for ranks in self._rank_draws(seed)]
-        values = np.reshape(shares, self.scores.shape[::-1]).T
-        return pd.DataFrame(values, index=self.scores.index, columns=self.scores.columns)
+        return self._wide(np.reshape(shares, self.scores.shape[::-1]).T)
 
-    def draws(self, n: int = _DRAWS, seed: int = 0) -> xarray.DataArray:
-        """Plausible score tables: posterior draws, or draws from the optimiser's Gaussian approximation."""
+    def draws(
+        self, n: int = _DRAWS, seed: int = 0, scale: Literal["score", "level"] = "score"
+    ) -> xarray.DataArray:
+        """Plausible tables of scores or levels: posterior draws, or draws from the optimiser's
+        approximation."""
         import xarray
 
-        values = np.reshape(list(self._feature_draws(n, seed)), (*self.scores.shape[::-1], n)).T
+        if scale not in ("score", "level"):
+            raise InputError(f"scale must be 'score' or 'level', not {scale!r}.")
+        values = np.reshape(list(self._feature_draws(n, seed, scale)), (*self.scores.shape[::-1], n)).T
         coords = {"item": list(self.scores.index), "feature": list(self.scores.columns)}
-        return xarray.DataArray(values, dims=("draw", "item", "feature"), coords=coords, name="score")
+        return xarray.DataArray(values, dims=("draw", "item", "feature"), coords=coords, name=scale)
 
-    @cached_property
-    def scale_error(self) -> pd.Series:
-        """Per feature, the relative error that stretches all its scores at once, and so changes no order."""
-        scores = self.scores.to_numpy()
-        along = scores / np.maximum(np.sum(scores**2, axis=0), 1e-12)
-        if self._gaussian is None:
-            error = np.einsum("snk,nk->sk", self._sampled, along).std(axis=0)
-        else:
-            error = np.linalg.norm(np.einsum("fnk,nk->fk", self._gaussian.loadings, along), axis=0)
-        return pd.Series(error, index=self.scores.columns, name="scale_error")
+    def _wide(self, values: Any) -> pd.DataFrame:
+        kept = pd.Index(self.features.loc[self.features["kept"], "feature"], name="feature")
+        return pd.DataFrame(
+            np.asarray(values).reshape(len(self.components), len(kept)), self.components.index, kept
+        )
 
-    @cached_property
-    def _sampled(self) -> np.ndarray:
-        if self.posterior is None:  # nothing was kept
-            return np.empty((1, *self.scores.shape))
-        return np.asarray(self.posterior["posterior"]["score"]).reshape(-1, *self.scores.shape)
+    def _sampled(self, name: str) -> np.ndarray:
+        if self.posterior is None or name not in self.posterior["posterior"]:
+            return np.full((1, *self.scores.shape), np.nan)
+        draws = np.asarray(self.posterior["posterior"][name])
+        draws = draws.reshape(-1, *draws.shape[2:])
+        if (size := draws.shape[1]) == len(self.scores):
+            return draws
+        # Format 1 sampled only the compared texts.
+        mean, se = (self._wide(self.intervals[column]).to_numpy()[size:] for column in ("score", "se"))
+        return np.concatenate(
+            [draws, np.random.default_rng(0).normal(mean, se, (len(draws), *mean.shape))], axis=1
+        )
 
-    def _feature_draws(self, count: int, seed: int) -> Iterator[np.ndarray]:
-        rng = np.random.default_rng(seed)
-        if self._gaussian is None:
-            yield from self._sampled[
-                rng.choice(len(self._sampled), count, replace=count > len(self._sampled))
-            ].T
-            return
-        for k, scores in enumerate(self.scores.to_numpy().T):
-            yield scores[:, None] + self._gaussian.errors(k, count, rng)
+    def _feature_draws(
+        self, count: int, seed: int, scale: str, rows: np.ndarray | None = None
+    ) -> Iterator[np.ndarray]:
+        """Per feature, (rows, count)."""
+        rows = np.arange(len(self.scores)) if rows is None else rows
+        if self._gaussian is not None:
+            return optimiser_draws(self._predictor, self._gaussian, self._shapes, rows, count, seed, scale)
+        sampled = self._sampled(scale)[:, rows]
+        return iter(
+            sampled[np.random.default_rng(seed).choice(len(sampled), count, replace=count > len(sampled))].T
+        )
 
     def _rank_draws(self, seed: int) -> Iterator[np.ndarray]:
-        for draws in self._feature_draws(_DRAWS, seed):
-            yield pd.DataFrame(draws).groupby(self.components.to_numpy()).rank(ascending=False).to_numpy()
+        return (
+            ranks_within(draws, self.components.to_numpy())
+            for draws in self._feature_draws(_DRAWS, seed, "score")
+        )
 
     def _positions(self, ids: pd.Series) -> np.ndarray:
         positions = self.components.index.get_indexer(ids)
         if (positions < 0).any():
             raise InputError(
-                f"The item {ids[positions < 0].iloc[0]!r} is in none of the fitted comparisons. "
+                f"The item {ids[positions < 0].iloc[0]!r} is in none of the fitted comparisons or ratings. "
                 "Check the id, or give new items scores with `score`."
             )
         return positions
 
-    def _cells(self, pairs: pd.DataFrame) -> tuple[Cells, np.ndarray, CitationFunction]:
-        from featurechoice.analysis.prediction import crowding
-        from featurechoice.inference.design.terms import comparison_columns
-        from featurechoice.model.likelihood import Cells, log_two_cosh
+    @cached_property
+    def _tables(self) -> Tables:
+        """What the kept features were fitted to."""
+        from featurechoice.inference.design.tables import Tables
 
-        state, function = self._predictor, self.options.citation_function or log_two_cosh
         if self.scores.columns.empty:
-            raise InputError("No feature was kept, so there is nothing to predict. Refit with keep_all.")
-        if state.custom_function and self.options.citation_function is None:
-            raise InputError("This fit used your own citation_function, which no file holds. Refit with it.")
-        first, second = (self._positions(pairs[end]).astype(np.int32) for end in ("first", "second"))
+            raise InputError("No feature was kept. Refit with keep_all, or add comparisons.")
+        if self._predictor.custom_function and not self.options.has_own_code:
+            raise InputError(
+                "This fit used your own citation_function or channels, which no file holds. Refit with them."
+            )
+        data = Tables.of(self.verdicts, self.options, self.items, self.ratings)
+        return replace(data.select(data.features.isin(self.scores.columns)), ids=self.scores.index)
+
+    def _problem(self, **changes: Any) -> Problem:
+        """The fitted problem, under changed options."""
+        from featurechoice.analysis.prediction import with_crowding
+        from featurechoice.inference.design.problem import build_problem
+
+        return build_problem(
+            with_crowding(replace(self._tables, options=replace(self.options, **changes)), self._predictor)
+        )
+
+    def _problem_for(self, pairs: pd.DataFrame) -> Problem:
+        from featurechoice.analysis.prediction import problem_for
+
+        data, (first, second) = self._tables, (self._positions(pairs[end]) for end in ("first", "second"))
         if apart := np.count_nonzero(np.subtract(*self.components.to_numpy()[[first, second]])):
             message = f"{apart} pairs join unlinked groups, which are taken to have the same average score."
             warnings.warn(message, FeatureChoiceWarning, stacklevel=3)
-        labels = self.verdicts.drop(columns=feature_columns(self.verdicts))
-        channels = dict(
-            zip(
-                ("citation", "winner"),
-                comparison_columns(labels, self.items, self.options, pairs),
-                strict=True,
-            )
-        )
-        rows = [
-            list(state.terms).index(f"{name}:{c.name}") for name, found in channels.items() for c in found
-        ]
-        terms = [np.reshape([c.values for c in found], (-1, len(pairs))).T for found in channels.values()]
-        weight = np.tile(np.isnan(state.citation_rate), (len(pairs), 1)).astype(np.float32)
-        cells = Cells(first, second, np.zeros(weight.shape, np.int8), weight, terms[0], terms[1])
-        coefficients = state.coefficients[:, rows]
-        if self.options.competition:
-            cells = cells._replace(
-                crowding=crowding(cells, state.scores.mean(0), coefficients.mean(0), function)
-            )
-        return cells, coefficients, function
+        return problem_for(data, pairs, first, second, self._predictor)

@@ -4,37 +4,43 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from featurechoice.analysis.group_screen import group_p_values
+from featurechoice.analysis.rating_checks import rating_gaps
 from featurechoice.errors import InputError
+from featurechoice.inference.design.tables import Tables
 from featurechoice.inference.options import FitOptions
-from featurechoice.inference.problem import Problem
 
 FALSE_DISCOVERY_RATE = 0.05
-NEVER_CITED = "Never cited."
+NEVER_CITED, CUT = "Never cited.", "Cut"
 _NEAR_COPY = 0.9  # correlation, corrected for the scores' noise
+_ENOUGH_TO_TEST = 20  # citations of a rated feature; with fewer, its reliability alone decides
+_LISTED_IN_ORDER = 0.95  # the share of citations won by one place that suggests the rows were sorted
 
 
-def p_values(problem: Problem) -> np.ndarray:
+def p_values(data: Tables) -> np.ndarray:
     """Per feature, the chance of such consistent winners if every cited verdict were a coin flip.
 
     Only randomly chosen pairs count. Where a feature is rated, agreement with the ratings is a second
     test, and the smaller p-value is doubled.
     """
-    graph, values = problem.graph, []
-    edges = graph.distinct[1]
-    for k, verdicts in enumerate((problem.signs * problem.random[:, None]).T):
+    graph, values = data.graph, []
+    edges, gaps = graph.distinct[1], rating_gaps(data) if data.rated.any() else None
+    random = ~data.pairs.get("round", pd.Series("", data.pairs.index)).astype(str).str.startswith(
+        "adaptive"
+    ).to_numpy(bool)
+    for k, verdicts in enumerate((data.signs * random[:, None]).T):
         rows = np.flatnonzero(verdicts)
-        wins = verdicts[rows] - verdicts[rows].sum() / max(len(rows), 1)  # less the position effect
+        wins = verdicts[rows] - data.options.has_position * verdicts[rows].sum() / max(len(rows), 1)
         if not wins.any():
             values.append(1.0)
             continue
-        first, second = graph.first[rows], graph.second[rows]
-        p = _net_wins_p_value(wins, first, second, np.unique(edges[rows], return_inverse=True)[1])
-        if problem.ratings is not None:
-            agreement = np.nan_to_num(wins * (problem.ratings[first, k] - problem.ratings[second, k]))
-            if agreement.any():
-                p = 2 * min(p, 2 * special.ndtr(-abs(agreement.sum()) / np.linalg.norm(agreement)))
+        p = _net_wins_p_value(
+            wins, graph.first[rows], graph.second[rows], np.unique(edges[rows], return_inverse=True)[1]
+        )
+        if gaps is not None and (agreement := np.nan_to_num(wins * gaps[rows, k])).any():
+            p = 2 * min(p, 2 * special.ndtr(-abs(agreement.sum()) / np.linalg.norm(agreement)))
         values.append(np.clip(p, 2.0 ** (1 - len(rows)), 1))
-    return np.array(values)
+    return np.array(values, float)
 
 
 def _net_wins_p_value(wins: np.ndarray, first: np.ndarray, second: np.ndarray, edge: np.ndarray) -> float:
@@ -58,34 +64,70 @@ def _net_wins_p_value(wins: np.ndarray, first: np.ndarray, second: np.ndarray, e
     return float(special.chdtrc(freedom, max(freedom + excess * np.sqrt(freedom / second_trace), 0)))
 
 
-def screen(features: pd.DataFrame, options: FitOptions) -> pd.DataFrame:
-    """The table with `kept` and `reason`."""
-    if unknown := [name for name in options.keep if name not in features.index]:
-        raise InputError(
-            f"Cannot keep {unknown[0]!r}: the features are {', '.join(map(repr, features.index))}."
+def screen(features: pd.DataFrame, data: Tables, verdicts: pd.DataFrame) -> pd.DataFrame:
+    """The table with `kept`, `reason` and `differs_by`. A feature that was not fitted has no
+    `reliability`."""
+    options, names = data.options, features.index
+    for verb, given in (("keep", options.keep), ("drop", options.drop)):
+        if unknown := [name for name in given if name not in names]:
+            raise InputError(f"Cannot {verb} {unknown[0]!r}: the features are {', '.join(map(repr, names))}.")
+    features = features.reindex(columns=features.columns.union(["kappa", "rho", "reliability"], sort=False))
+    fitted, differs_by = features["reliability"].notna(), pd.Series("", names, str)
+    faults = _paper_faults(features, options) if options.preset == "paper" else _faults(features, data)
+    faults = pd.Series(faults, names, str).where(fitted, NEVER_CITED)
+    asked = fitted & (names.isin(options.keep) | options.keep_all)
+    kept, reason = asked | (faults == ""), faults.mask(asked & (faults != ""), "Kept on request. " + faults)
+    if options.preset != "paper" and data.items is not None and (fitted & ~kept).any():
+        groups = group_p_values(verdicts, data.items, position=options.has_position).reindex(names)
+        rescued = fitted & ~kept & _discovered(groups["p_value"].where(features["citations"] > 0))
+        differs_by = groups["column"].where(rescued, "").astype(str)
+        kept |= rescued
+        reason = reason.mask(
+            rescued, "Kept because it differs by " + differs_by + ", though single texts' scores are noisy."
         )
-    cited = features["citations"] > 0
-    faults = _paper_faults(features, options) if options.preset == "paper" else _faults(features, options)
-    faults = pd.Series(faults, index=features.index).where(cited, NEVER_CITED)
-    asked = cited & (features.index.isin(options.keep) | options.keep_all)
-    reason = faults.mask(asked & (faults != ""), "Kept on request. " + faults)
-    return features.assign(kept=asked | (faults == ""), reason=reason)
+    if options.max_features is not None:
+        named = names.isin(options.keep)
+        over = kept & ~named & ((kept & ~named).cumsum() > options.max_features - (kept & named).sum())
+        kept, reason = (
+            kept & ~over,
+            reason.mask(over, f"{CUT} to keep the rubric to {options.max_features} features."),
+        )
+    return features.assign(
+        kept=kept, reason=reason.mask(names.isin(options.drop), f"{CUT} on request."), differs_by=differs_by
+    )
 
 
-def _faults(features: pd.DataFrame, options: FitOptions) -> list[str]:
-    tested = np.sort(features.loc[features["citations"] > 0, "p_value"].to_numpy())
-    passing = tested[tested <= FALSE_DISCOVERY_RATE * np.arange(1, len(tested) + 1) / len(tested)]
-    limit = passing.max(initial=-1)  # Benjamini and Hochberg's
+def _discovered(p_values: pd.Series) -> pd.Series:
+    """By Benjamini and Hochberg's procedure, among those that are not NaN."""
+    from scipy.stats import false_discovery_control
 
-    def fault(p_value: float, reliability: float, citations: int) -> str:
-        if p_value > limit:
-            count = "1 citation" if citations == 1 else f"{citations} citations"
-            return f"No evidence that items differ beyond chance (p = {p_value:.2g}, {count})."
-        if not reliability >= options.min_reliability:
+    tested = p_values.dropna().astype(float)
+    adjusted = pd.Series(false_discovery_control(tested) if len(tested) else [], tested.index, float)
+    return adjusted.reindex(p_values.index) <= FALSE_DISCOVERY_RATE
+
+
+def _faults(features: pd.DataFrame, data: Tables) -> list[str]:
+    citations, options = features["citations"], data.options
+    # The test knows only of winners, so it cannot speak for other channels' evidence.
+    untested = (data.rated | (options.channels is not None)) & (citations < _ENOUGH_TO_TEST)
+    differ = _discovered(features["p_value"].where((citations > 0) & ~untested)) | untested
+    lead = data.signs.sum(axis=0) / np.maximum(citations, 1)
+
+    def fault(differs: bool, p_value: float, reliability: float, citations: int, lead: float) -> str:
+        if differs and reliability >= options.min_reliability:
+            return ""
+        if options.has_position and citations >= 10 and (1 + abs(lead)) / 2 >= _LISTED_IN_ORDER:
+            return (
+                f"The {'first' if lead > 0 else 'second'} item wins {(1 + abs(lead)) / 2:.0%} of the time, "
+                "which the position effect explains. If the rows list the winner in that place, and not the "
+                "order shown, add --winner 0."
+            )
+        if differs:
             return f"Items differ, but the scores are too noisy (reliability {reliability:.2f})."
-        return ""
+        count = "1 citation" if citations == 1 else f"{citations} citations"
+        return f"No evidence that items differ beyond chance (p = {p_value:.2g}, {count})."
 
-    return list(map(fault, features["p_value"], features["reliability"], features["citations"]))
+    return list(map(fault, differ, features["p_value"], features["reliability"], citations, lead))
 
 
 def _paper_faults(features: pd.DataFrame, options: FitOptions) -> list[str]:

@@ -3,16 +3,18 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-import jax
 import numpy as np
 import pandas as pd
 
+from featurechoice.analysis.prediction import VERDICTS, pair_chances
 from featurechoice.data.tables import Source
 from featurechoice.data.verdicts import read_pairs
 from featurechoice.errors import InputError
-from featurechoice.inference.devices import CHUNK, pad
-from featurechoice.model.likelihood import log_two_cosh
-from featurechoice.model.simulate import draw_verdicts
+from featurechoice.model.channels.base import OFFSET
+from featurechoice.model.channels.citation import Citation
+from featurechoice.model.channels.winner import Winner
+from featurechoice.model.density import Density, Pairs, Part, Seen
+from featurechoice.model.numerics import log_two_cosh
 
 PerFeature: TypeAlias = float | Sequence[float] | np.ndarray | pd.Series
 
@@ -69,17 +71,23 @@ def simulate_verdicts(
     if min(first.min(), second.min()) < 0:
         raise InputError("Every id in the pairs must be in the index of the scores.")
     values, shape = scores.to_numpy(float), (len(table), scores.shape[1])
-    offsets = [np.broadcast_to(np.asarray(offset, float), shape) for offset in (gamma, position)]
-    rng, verdicts = np.random.default_rng(seed), np.empty(shape)
-    with jax.enable_x64(True):
-        for start in range(0, len(table), CHUNK):
-            rows = slice(start, start + CHUNK)
-            gap = values[first[rows]] - values[second[rows]]
-            inputs = [
-                pad(a, CHUNK, shape[1])
-                for a in (rng.random(gap.shape), gap, offsets[0][rows], offsets[1][rows])
-            ]
-            verdicts[rows] = np.asarray(draw_verdicts(*inputs, citation_function or log_two_cosh))[: len(gap)]
+    channels = Citation(citation_function or log_two_cosh, reads_total=False), Winner()
+    density = Density((), tuple(Part(channel, ()) for channel in channels), ())
+    seen = tuple(
+        Seen(
+            np.zeros(shape, np.int8),
+            np.ones(shape, bool),
+            {},
+            {OFFSET: np.broadcast_to(np.asarray(offset, float), shape)},
+            {},
+        )
+        for offset in (gamma, position)
+    )
+    second_wins, _, first_wins = pair_chances(
+        density, Pairs(first, second, seen), values, None, np.empty((0, shape[1]))
+    )[VERDICTS]
+    uniform = np.random.default_rng(seed).random(shape)
+    verdicts = np.where(uniform < first_wins, 1.0, np.where(uniform < first_wins + second_wins, -1.0, 0.0))
     return pd.concat(
         [table, pd.DataFrame(verdicts, columns=list(scores.columns), copy=False)], axis="columns"
     )

@@ -51,8 +51,6 @@ def _run(run: Any) -> list[str]:
         lines += ["", "What moves the overall choice, in log odds, and how often it is mentioned:"]
         lines += _table(pooled, _AUDIT_COLUMNS) + _table(run.audit.judges, _JUDGE_COLUMNS)
     lines.append("")
-    if run.rated is not None:
-        lines.append(f"Another {run.rated['item'].nunique():,} items were scored from their ratings alone.")
     if run.summary.get("calls"):
         cost = _dollars(run.summary.get("cost"))
         lines.append(f"Calls since this run began: {run.summary['calls']:,}. Their cost: {cost}.")

@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Callable
+from operator import itemgetter
 from typing import Any
 
 import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from featurechoice.model.likelihood import Cells
+from featurechoice.model.density import Pairs, Seen
 
 CHUNK = 2048  # comparisons evaluated at once; their intermediates stay in the processor's cache
+_DOUBLE_CELLS = 4_000_000  # from here, results per cell are kept in single precision
 
 
 def bucket(size: int, least: int) -> int:
@@ -32,18 +34,41 @@ def pad(array: np.ndarray, *shape: int) -> np.ndarray:
     return grown
 
 
-def chunked(cells: Cells, width: int) -> Cells:
-    """The cells padded with missing ones, with a leading axis over chunks."""
-    rows = len(cells.first)
-    count = bucket(math.ceil(rows / CHUNK), 1)
-    size = bucket(math.ceil(rows / count), 512)
-    per_feature = {"verdict", "citation_weight", "crowding"}
+def widened(seen: Seen, rows: int, width: int) -> Seen:
+    """With further rows and features, in which nothing is counted."""
 
-    def cut(name: str, array: np.ndarray) -> np.ndarray:
-        rest = (width,) if name in per_feature else array.shape[1:]
-        return pad(array, count * size, *rest).reshape(count, size, *rest)
+    def grown(array: np.ndarray, *shape: int) -> np.ndarray:
+        return np.pad(
+            array,
+            [(0, n - m) for n, m in zip((*shape, *array.shape[len(shape) :]), array.shape, strict=True)],
+        )
 
-    return Cells(*(a if a is None else cut(name, a) for name, a in cells._asdict().items()))
+    return Seen(
+        grown(seen.values, rows, width),
+        grown(seen.counted, rows, width),
+        {name: grown(array, rows) for name, array in seen.columns.items()},
+        {name: grown(array, rows, width) for name, array in seen.cells.items()},
+        {name: repeat_last(array, width) for name, array in seen.tables.items()},
+    )
+
+
+def repeat_last(array: np.ndarray, width: int) -> np.ndarray:
+    """Further features as copies of the last, whose values are sure to be valid."""
+    return array[..., np.minimum(np.arange(width), array.shape[-1] - 1)]
+
+
+def chunked(pairs: Pairs, width: int) -> Pairs:
+    """The comparisons padded with missing ones, with a leading axis over chunks."""
+    count = bucket(math.ceil(len(pairs.first) / CHUNK), 1)
+    size = bucket(math.ceil(len(pairs.first) / count), 256)
+
+    def cut(seen: Seen) -> Seen:
+        *by_row, tables = widened(seen, count * size, width)
+        by_row = jax.tree.map(lambda array: array.reshape(count, size, *array.shape[1:]), by_row)
+        return Seen(*by_row, {name: np.stack([array] * count) for name, array in tables.items()})  # type: ignore[call-arg]
+
+    first, second = (pad(end, count * size).reshape(count, size) for end in pairs[:2])
+    return Pairs(first, second, tuple(map(cut, pairs.seen)))
 
 
 def place(tree: Any, width: int) -> Any:
@@ -62,28 +87,33 @@ def place(tree: Any, width: int) -> Any:
     return jax.device_put(tree, jax.tree.map(sharding, tree))
 
 
-def over_cells(
-    function: Callable[[Cells, np.ndarray, np.ndarray | None, np.ndarray], tuple],
-    cells: Cells,
-    scores: np.ndarray,
+def over_pairs(
+    function: Callable[..., Any],
+    pairs: Pairs,
+    means: np.ndarray,
     variances: np.ndarray | None,
-    coefficients: np.ndarray,
-    width: int = 0,
-) -> np.ndarray:
-    """Stack a jitted `function(cells, gap, gap variance, coefficients)` over all chunks: (outputs, N, K)."""
-    rows, features = cells.verdict.shape
-    width = max(width, padded_width(features))
-    chunks, coefficients = chunked(cells, width), pad(coefficients, width)
-    scores, variances = pad(scores, width), None if variances is None else pad(variances, width)
-    size, stacked = chunks.first.shape[1], None
+    parameters: np.ndarray,
+) -> tuple[Any, Any]:
+    """Join a jitted `function(pairs, means, variances, parameters)` over chunks of the comparisons.
+
+    It is given each end's moments, and returns a tree of arrays that end in comparisons by features, and then
+    one array, or None, that ends in features and is summed over the chunks.
+    """
+    rows, features = len(pairs.first), means.shape[1]
+    width = padded_width(features)
+    chunks, joined, total = chunked(pairs, width), None, 0.0
+    means, parameters = pad(means, width), repeat_last(parameters, width)
+    variances = None if variances is None else repeat_last(variances, width)
+    size = chunks.first.shape[1]
+    kind = np.float64 if rows * features < _DOUBLE_CELLS else np.float32
     with jax.enable_x64(True):
         for index, start in enumerate(range(0, rows, size)):
-            chunk = Cells(*(a if a is None else a[index] for a in chunks))
-            variance = None if variances is None else variances[chunk.first] + variances[chunk.second]
-            outputs = function(chunk, scores[chunk.first] - scores[chunk.second], variance, coefficients)
-            if stacked is None:
-                stacked = np.empty((len(outputs), rows, features))
-            for target, output in zip(stacked, outputs, strict=True):
-                target[start : start + size] = np.asarray(output)[: rows - start, :features]
-    assert stacked is not None
-    return stacked
+            chunk = jax.tree.map(itemgetter(index), chunks)
+            ends = [a if a is None else (a[chunk.first], a[chunk.second]) for a in (means, variances)]
+            outputs, summed = function(chunk, *ends, parameters)
+            total += 0 if summed is None else np.asarray(summed)[..., :features]
+            if joined is None:
+                joined = jax.tree.map(lambda a: np.empty((*a.shape[:-2], rows, features), kind), outputs)
+            for target, output in zip(jax.tree.leaves(joined), jax.tree.leaves(outputs), strict=True):
+                target[..., start : start + size, :] = np.asarray(output)[..., : rows - start, :features]
+    return joined, total

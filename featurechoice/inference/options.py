@@ -1,11 +1,15 @@
 """The settings of a fit. Imports no numerical library, so that the command line can read it at once."""
 
 import math
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from featurechoice.errors import InputError
+
+if TYPE_CHECKING:
+    from featurechoice.model.channels.base import Channel
 
 PAPER_RIDGE = 0.001
 _CHOICES = {
@@ -15,7 +19,7 @@ _CHOICES = {
     "errors": (None, "laplace", "sandwich"),
 }
 _LEAST = {"max_iterations": 1, "chains": 1, "draws": 10, "warmup": 10, "seed": 0}
-_PYTHON_ONLY = ("citation_function", "priors")
+_PYTHON_ONLY = ("citation_function", "priors", "channels")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,12 +33,16 @@ class FitOptions:
         preset: "paper" is ridge 0.001, sandwich errors and the screen on kappa and rho.
         keep_all: Skip the screen.
         keep: Features to keep whatever the screen says.
+        drop: Features to cut from the rubric.
+        max_features: Cut the rubric to this many of the features that pass, in the order of the table.
         min_reliability: The default screen's floor on reliability.
         max_kappa: The paper preset's limit on kappa.
         min_rho: The paper preset's floor on rho.
         citation: Formula of comparison-level terms in the citation channel.
         winner: The same for the winner channel. "0" removes the position effect.
         prior: Formula of item-level terms in the scores' prior mean.
+        discrimination: A column of the comparisons, such as "judge", whose values each see gaps at their own
+            scale.
         winner_only: Switch the citation stage off: one Bradley-Terry model per feature.
         competition: Let a pair's other differences crowd a citation out.
         errors: "laplace" or "sandwich" standard errors. Left out, Laplace, or the preset's.
@@ -46,6 +54,7 @@ class FitOptions:
         seed: Seeds the sampler.
         citation_function: A JAX function of the score gap to use in place of log(2 cosh).
         priors: NumPyro distributions for NUTS, under the keys "spread" and "coefficient".
+        channels: All the ways in which the scores are observed, in place of citations, winners and ratings.
     """
 
     backend: Literal["mle", "nuts"] = "mle"
@@ -53,12 +62,15 @@ class FitOptions:
     preset: Literal["paper"] | None = None
     keep_all: bool = False
     keep: tuple[str, ...] = ()
+    drop: tuple[str, ...] = ()
+    max_features: int | None = None
     min_reliability: float = 0.5
     max_kappa: float = 10.0
     min_rho: float = 0.75
     citation: str | None = None
     winner: str | None = None
     prior: str | None = None
+    discrimination: str | None = None
     winner_only: bool = False
     competition: bool = False
     errors: Literal["laplace", "sandwich"] | None = None
@@ -70,6 +82,7 @@ class FitOptions:
     seed: int = 0
     citation_function: Callable[[Any], Any] | None = None
     priors: Mapping[str, Any] | None = None
+    channels: "Sequence[Channel] | None" = None
 
     def __post_init__(self) -> None:
         for name, allowed in _CHOICES.items():
@@ -80,7 +93,15 @@ class FitOptions:
             if getattr(self, name) < least:
                 raise InputError(f"{name} must be at least {least}, not {getattr(self, name)}.")
         object.__setattr__(self, "ridge", _parse_ridge(self.ridge))
-        object.__setattr__(self, "keep", (self.keep,) if isinstance(self.keep, str) else tuple(self.keep))
+        for name in ("keep", "drop"):
+            names = getattr(self, name)
+            object.__setattr__(self, name, tuple(filter(None, [names] if isinstance(names, str) else names)))
+        if self.max_features is not None and self.max_features < 1:
+            raise InputError(f"max_features must be at least 1, not {self.max_features}.")
+        if self.channels is not None and (
+            not self.channels or any(isinstance(c, type) for c in self.channels)
+        ):
+            raise InputError("channels takes a list of instances, such as [fc.Citation(), fc.Winner()].")
         if self.fixed_ridge == 0 and (self.backend == "nuts" or self.prior):
             raise InputError("NUTS and prior terms need a prior on the scores: use a ridge above 0, or auto.")
         if self.priors and self.backend != "nuts":
@@ -100,10 +121,20 @@ class FitOptions:
         """Whether the optimiser's intervals use sandwich errors."""
         return self.errors == "sandwich" or (self.errors is None and self.preset == "paper")
 
+    @property
+    def has_position(self) -> bool:
+        """Whether the winner formula keeps its intercept, the position effect."""
+        return not re.search(r"(^|\+)\s*0\s*($|\+)|-\s*1\s*($|\+)", self.winner or "")
+
+    @property
+    def has_own_code(self) -> bool:
+        """Whether the density holds a function or channel of the user's, which no file can."""
+        return self.citation_function is not None or self.channels is not None
+
     def to_json(self) -> dict[str, Any]:
-        """The settings that a file can hold: all but the user's own function and priors."""
+        """The settings that a file can hold: all but the user's own code."""
         saved = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in _PYTHON_ONLY}
-        return {**saved, "keep": list(self.keep)}
+        return {**saved, "keep": list(self.keep), "drop": list(self.drop)}
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> "FitOptions":

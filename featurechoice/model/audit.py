@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 
-from featurechoice.model.likelihood import Array, softplus
+from featurechoice.model.numerics import Array, softplus
 from featurechoice.model.overall import choice_log_probability
 
 

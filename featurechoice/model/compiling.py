@@ -30,13 +30,15 @@ def compiler_options() -> dict[str, Any]:
     return options
 
 
-def jit(*static: str) -> Callable[[F], F]:
+def jit(*static: str, donate: int | None = None) -> Callable[[F], F]:
     """A decorator. It looks at the backend only on the first call, so that importing starts none."""
 
     def decorate(function: F) -> F:
         @cache
         def compiled() -> Any:
-            return jax.jit(function, static_argnames=static, compiler_options=compiler_options())
+            return jax.jit(
+                function, static_argnames=static, donate_argnums=donate, compiler_options=compiler_options()
+            )
 
         return cast(F, wraps(function)(lambda *args, **kwargs: compiled()(*args, **kwargs)))
 

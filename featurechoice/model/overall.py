@@ -18,7 +18,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from featurechoice.model.likelihood import Array, softplus
+from featurechoice.model.numerics import Array, softplus
 
 # A normal error of variance v in the log odds flattens a logistic curve by about sqrt(1 + FLATTENING * v).
 FLATTENING = 0.36

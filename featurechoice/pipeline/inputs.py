@@ -23,6 +23,7 @@ from featurechoice.runs.sources import update_table, withdraw
 
 if TYPE_CHECKING:
     from featurechoice.analysis.result import Fit
+    from featurechoice.inference.optimise.memory import Memory
 
 _PHRASES_TO_NAME = 5
 
@@ -37,12 +38,17 @@ class Inputs:
     rationales: list[Rationale] | None = None
     codebook: Codebook | None = None
 
-    def fit(self, options: FitOptions) -> "Fit":
+    def fit(self, options: FitOptions, start: "Memory | None" = None) -> "Fit":
         from featurechoice.analysis.fitting import fit_verdicts
 
         descriptions = self.codebook.descriptions if self.codebook else None
         return fit_verdicts(
-            self.verdicts, options, items=self.items, ratings=self.ratings, descriptions=descriptions
+            self.verdicts,
+            options,
+            items=self.items,
+            ratings=self.ratings,
+            descriptions=descriptions,
+            start=start,
         )
 
 

@@ -3,11 +3,14 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import fields
 from difflib import get_close_matches
-from typing import Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from featurechoice.errors import InputError
 from featurechoice.inference.options import FitOptions
 from featurechoice.llm import CallOptions, Settings
+
+if TYPE_CHECKING:
+    from featurechoice.model.channels.base import Channel
 
 OF_THE_FIT = tuple(field.name for field in fields(FitOptions))
 OF_THE_CALLS = tuple(CallOptions.__annotations__)
@@ -29,6 +32,7 @@ class FitKeywords(TypedDict, total=False):
     citation: str | None
     winner: str | None
     prior: str | None
+    discrimination: str | None
     winner_only: bool
     competition: bool
     errors: Literal["laplace", "sandwich"] | None
@@ -40,6 +44,7 @@ class FitKeywords(TypedDict, total=False):
     seed: int
     citation_function: Callable[[Any], Any] | None
     priors: Mapping[str, Any] | None
+    channels: "Sequence[Channel] | None"
 
 
 class FitAndCallKeywords(FitKeywords, CallOptions, total=False):

@@ -49,9 +49,7 @@ class Extras:
         return replace(self, outcome=last) if self.outcome is None and last in columns else self
 
 
-def fit_inputs(
-    inputs: Inputs, options: FitOptions, extras: Extras, within: str | None = None, fit: "Fit | None" = None
-) -> "Run":
+def fit_inputs(inputs: Inputs, options: FitOptions, extras: Extras, fit: "Fit | None" = None) -> "Run":
     from featurechoice.analysis.calibration import calibrate
     from featurechoice.analysis.overall.fitting import fit_overall
     from featurechoice.runs.run import Run
@@ -70,7 +68,6 @@ def fit_inputs(
         calibration=calibrate(fit) if extras.calibrate and len(fit.scores.columns) else None,
         overall=overall,
         audit=audit,
-        rated=_score_the_rest(fit, within),
     )
     run.summary.update(
         objective=float(fit.objective),
@@ -89,11 +86,16 @@ def fit_inputs(
 
 def fit_folder(folder: Folder, options: FitOptions, extras: Extras, fit: "Fit | None" = None) -> "Run":
     """Fit the files of a locked folder, unless `fit` is that fit, and write the results and the report."""
+    from featurechoice.analysis.calibration import calibrate
     from featurechoice.runs.run import save
+    from featurechoice.runs.saved_fit import load_memory
 
     inputs = read_inputs(folder)
-    wanted = _quick(inputs.verdicts) if extras.calibrate is None else extras.calibrate
-    run = fit_inputs(inputs, options, replace(extras, calibrate=wanted), folder.settings.get("within"), fit)
+    if fit is None and not extras.audit:
+        fit = inputs.fit(options, load_memory(folder.path))
+    run = fit_inputs(inputs, options, extras, fit)
+    if extras.calibrate is None and _quick(inputs.verdicts) and len(run.scores.columns):
+        run = replace(run, calibration=calibrate(run, quick=True))
     save(run, folder)
     run.summary["settings"] |= asdict(extras)
     run = replace(run, path=folder.path, summary=folder.update_summary(**run.summary))
@@ -105,19 +107,6 @@ def draw_report(run: "Run", folder: Folder) -> None:
     from featurechoice.report import render
 
     folder.write(files.REPORT, render(run))
-
-
-def _score_the_rest(fit: "Fit", within: str | None) -> pd.DataFrame | None:
-    """Scores for the items that were rated, but are in no comparison."""
-    if fit.ratings is None or fit.scores.columns.empty:
-        return None
-    rest = fit.ratings[~fit.ratings["id"].isin(fit.scores.index)]
-    if rest.empty:
-        return None
-    from featurechoice.stages.anchor import groups_of_new_items, scores_from_ratings
-
-    groups = None if fit.items is None else groups_of_new_items(fit, fit.items, within)
-    return scores_from_ratings(fit, rest, groups=groups)
 
 
 def _quick(verdicts: pd.DataFrame) -> bool:

@@ -9,6 +9,7 @@ from typing import Unpack
 
 import pandas as pd
 
+from featurechoice.analysis.new_texts import score_new
 from featurechoice.data.codebook import Codebook
 from featurechoice.data.folder import PathLike
 from featurechoice.data.items import read_items
@@ -156,7 +157,11 @@ class _ByAnchors(_Route):
 
     def scores(self) -> pd.DataFrame:
         records = self.panel.compare("anchors", self._questions(), self.old | self.new)
-        return anchor.scores_from_verdicts(self.run, build_verdicts(records, Codebook.build([], self.rubric)))
+        return score_new(
+            self.run,
+            verdicts=build_verdicts(records, Codebook.build([], self.rubric)),
+            items=self.items.assign(id=list(self.new)),
+        )
 
     def _questions(self) -> list[Question]:
         @cache
@@ -196,7 +201,13 @@ class _ByRating(_Route):
             ratings = carry_ratings(ratings, self._codebook, like=self._stored)
         is_new = ratings["id"].isin(self.new)
         reference = ratings[~is_new] if self._reference else None
-        return anchor.scores_from_ratings(self.run, ratings[is_new], reference, self.groups)
+        return score_new(
+            self.run,
+            ratings=ratings[is_new],
+            reference=reference,
+            items=self.items.assign(id=list(self.new)),
+            groups=self.groups,
+        )
 
     @cached_property
     def _codebook(self) -> Codebook:

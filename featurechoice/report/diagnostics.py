@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from featurechoice.inference.design.formulas import LENGTH_GAP, with_length_gap
-from featurechoice.inference.design.terms import GAMMA, POSITION
+from featurechoice.model.channels.citation import GAMMA
+from featurechoice.model.channels.winner import POSITION
 from featurechoice.report.figures import chance, intervals, percent
 from featurechoice.report.saved import saved_table
 from featurechoice.runs import files

@@ -34,7 +34,6 @@ _AUDIT = {
     "scores": files.AUDIT_SCORES,
     "systems": files.AUDIT_SYSTEMS,
 }
-_RATED = files.FIT_STATE.named("rated.csv")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -47,7 +46,6 @@ class Run(Fit):
         rationales: The judge's answers, in the order of `verdicts`. None if the run began with verdicts.
         codebook: Which feature each phrase speaks of. None likewise.
         calibration: How well the model predicts held-out comparisons, if that was checked.
-        rated: Like `intervals`, for items that were rated but never compared, if there are any.
         outcome: Which features explain the column named by `outcome`, if one was.
         overall: Each text's overall score and rank, with intervals, if the comparisons have choices.
         audit: What moves the judge's overall choice, in a run made by `audit`.
@@ -58,7 +56,6 @@ class Run(Fit):
     rationales: list[Rationale] | None = None
     codebook: Codebook | None = None
     calibration: Calibration | None = None
-    rated: pd.DataFrame | None = None
     outcome: pd.DataFrame | None = None
     overall: pd.DataFrame | None = None
     audit: Audit | None = None
@@ -67,12 +64,10 @@ class Run(Fit):
     def of(cls, fit: Fit, **more: Any) -> Self:
         return cls(**{f.name: getattr(fit, f.name) for f in fields(Fit) if f.init}, **more)
 
-    @cached_property
+    @property
     def all_scores(self) -> pd.DataFrame:
-        """`scores`, followed by those of the items that were only rated. scores.csv has both."""
-        if self.rated is None:
-            return self.scores
-        return pd.concat([self.scores, self.rated.pivot(index="item", columns="feature", values="score")])
+        """Another name for `scores`."""
+        return self.scores
 
     @property
     def choices(self) -> dict[str, Any] | None:
@@ -100,8 +95,6 @@ class Run(Fit):
 def save(run: Run, folder: Folder) -> None:
     """Write the results in place of the last fit's. Sources and summary are the commands' to write."""
     tables = {
-        files.SCORES: None if run.rated is None else pd.concat([run.intervals, run.rated]),
-        _RATED: run.rated,
         files.CALIBRATION: run.calibration and run.calibration.metrics,
         files.CALIBRATION_CURVES: run.calibration and run.calibration.curves,
         files.OUTCOME: run.outcome,
@@ -139,7 +132,6 @@ def load(folder: PathLike) -> Run:
         calibration=None if metrics is None else Calibration(metrics=metrics, curves=curves),
         overall=pd.read_parquet(home / _OVERALL) if home.has(_OVERALL) else None,
         audit=Audit.of(*(_table(home, file) for file in _AUDIT.values())) if audited else None,
-        rated=_table(home, _RATED),
         outcome=_table(home, files.OUTCOME),
     )
 

@@ -16,7 +16,7 @@ from featurechoice.inference.design.graph import Graph, graph_of
 from featurechoice.inference.options import PAPER_RIDGE, FitOptions
 from featurechoice.model.audit import Decisions, log_likelihood
 from featurechoice.model.compiling import jit
-from featurechoice.model.likelihood import Array
+from featurechoice.model.numerics import Array
 
 Point = tuple[Array, Array, Array]  # scores, gamma and position
 _TOLERANCE = 0.01

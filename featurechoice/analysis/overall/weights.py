@@ -17,7 +17,7 @@ from featurechoice.analysis.overall.evidence import FIRST_SYSTEM, Evidence
 from featurechoice.analysis.overall.messages import Messages, adder
 from featurechoice.model import overall as model
 from featurechoice.model.compiling import jit
-from featurechoice.model.likelihood import Array
+from featurechoice.model.numerics import Array
 from featurechoice.model.overall import Decision, Rubric, Taste
 
 # Past these, the taste is estimated from a sample. Every comparison and rating still informs the scores.

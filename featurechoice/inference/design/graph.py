@@ -79,22 +79,27 @@ class Graph:
         means = self._averager @ values.reshape(self.size, -1)
         return values - means[self.components].reshape(values.shape)
 
-    def degree(self, weights: np.ndarray) -> np.ndarray:
-        """Each item's sum of one weight per comparison."""
-        return np.bincount(self.first, weights, self.size) + np.bincount(self.second, weights, self.size)
+    def degree(self, first: np.ndarray, second: np.ndarray | None = None) -> np.ndarray:
+        """Each item's sum of one weight per comparison, or of one for each of its ends."""
+        second = first if second is None else second
+        return np.bincount(self.first, first, self.size) + np.bincount(self.second, second, self.size)
 
-    def laplacian(self, weights: np.ndarray) -> sparse.csr_array:
-        """The weighted Laplacian."""
+    def matrix(self, first: np.ndarray, second: np.ndarray, between: np.ndarray) -> sparse.csr_array:
+        """The sum of a symmetric 2 by 2 matrix per comparison. With (w, w, -w) it is the weighted
+        Laplacian."""
         diagonal = np.arange(self.size)
         rows, columns = np.r_[self.first, self.second, diagonal], np.r_[self.second, self.first, diagonal]
-        return sparse.csr_array((np.r_[-weights, -weights, self.degree(weights)], (rows, columns)))
+        return sparse.csr_array((np.r_[between, between, self.degree(first, second)], (rows, columns)))
 
-    def dense_laplacian(self, weights: np.ndarray) -> np.ndarray:
+    def dense_matrix(self, first: np.ndarray, second: np.ndarray, between: np.ndarray) -> np.ndarray:
         """The same as an array, without the cost of building a sparse matrix."""
-        links = np.bincount(self.first * self.size + self.second, -weights, self.size**2)
-        matrix = links.reshape(self.size, -1) + links.reshape(self.size, -1).T
-        np.fill_diagonal(matrix, self.degree(weights))
-        return matrix
+        links = np.bincount(self._cells, np.tile(between, 2), self.size**2).reshape(self.size, -1)
+        np.fill_diagonal(links, self.degree(first, second))
+        return links
+
+    @cached_property
+    def _cells(self) -> np.ndarray:
+        return np.r_[self.first * self.size + self.second, self.second * self.size + self.first]
 
 
 def graph_of(pairs: pd.DataFrame) -> tuple[pd.Index, Graph]:

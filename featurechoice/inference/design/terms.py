@@ -1,130 +1,88 @@
-"""The coefficients of each channel, and the checks that the data can tell them apart."""
+"""Formula columns as parameters, and the checks that the data can tell them apart."""
 
-from dataclasses import dataclass, replace
-from typing import Literal
+import re
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from scipy.sparse.linalg import lsqr
 
 from featurechoice.errors import InputError
-from featurechoice.inference.design.formulas import (
-    INTERCEPT,
-    LENGTH_GAP,
-    Column,
-    columns,
-    item_covariates,
-    with_length_gap,
-)
+from featurechoice.inference.design.formulas import Column
 from featurechoice.inference.design.graph import Graph
-from featurechoice.inference.options import FitOptions
+from featurechoice.model.channels.base import Parameter, Terms
 
-Channel = Literal["citation", "winner", "prior"]
-GAMMA, POSITION, RATING = "gamma", "position", "rating"
-OPEN, ASKED = "open", "asked"
 FORM_NOTE = "A difference between the items: identified only by the model's form."
+MOST_LEVELS = 100
+_GROUP_TERM = re.compile(r"\+?\s*\(\s*1\s*\|\s*(`[^`]+`|\w+)\s*\)")
 
 
-@dataclass(frozen=True)
-class Term:
-    """A row of the coefficient matrix. Its column is divided by `scale` while fitting."""
-
-    channel: Channel
-    name: str
-    shared: bool
-    scale: float = 1.0
-    note: str = ""
-
-    @property
-    def is_gamma(self) -> bool:
-        """Whether this is the baseline citation propensity of one mode."""
-        return self.channel == "citation" and self.name.partition("[")[0] == GAMMA
+def split_groups(formula: str | None) -> tuple[str | None, list[str]]:
+    """The formula without its group-level terms, such as `(1|judge)`, and their columns."""
+    groups = [name.strip("`") for name in _GROUP_TERM.findall(formula or "")]
+    return _GROUP_TERM.sub("", formula or "").strip().lstrip("+") or None, groups
 
 
-def modes(pairs: pd.DataFrame) -> pd.Series:
-    """Each comparison's mode."""
-    return pairs["mode"].fillna(OPEN) if "mode" in pairs else pd.Series(OPEN, index=pairs.index)
+def levels_of(column: str, fitted: pd.DataFrame, rows: pd.DataFrame) -> tuple[list[str], np.ndarray]:
+    """A column's values in `fitted`, and which of them each of `rows` has. An unknown one has none."""
+    if column not in fitted:
+        raise InputError(f"There is no column {column!r} to group by, only: {', '.join(fitted.columns)}.")
+    levels = sorted(fitted[column].dropna().astype(str).unique())
+    if not 2 <= len(levels) <= MOST_LEVELS:
+        raise InputError(f"To group by {column!r}, it needs 2 to {MOST_LEVELS} values, not {len(levels)}.")
+    values = rows[column].astype(str) if column in rows else pd.Series("", rows.index)
+    return levels, (values.to_numpy(object)[:, None] == np.array(levels, object)).astype(float)
 
 
-def comparison_columns(
-    labels: pd.DataFrame, items: pd.DataFrame | None, options: FitOptions, new: pd.DataFrame | None = None
-) -> tuple[list[Column], list[Column]]:
-    """The citation and winner channels' columns, for the fitted comparisons or for `new` ones."""
-    if LENGTH_GAP in f"{options.citation} {options.winner}":
-        new = new if new is None or LENGTH_GAP in labels else with_length_gap(new, items)
-        labels = with_length_gap(labels, items)
-    seen = sorted(set(modes(labels).unique()) - {ASKED}, key=lambda mode: (mode != OPEN, mode)) or [OPEN]
-    mode = modes(labels) if new is None else modes(new).where(modes(new).isin(seen), seen[0])
-    gammas = [
-        Column(GAMMA if name == seen[0] else f"{GAMMA}[{name}]", (mode == name).to_numpy(float), True)
-        for name in seen
-    ]
-    citation = gammas + [c for c in columns(options.citation, labels, new) if c.name != INTERCEPT]
-    winner = columns(options.winner, labels, new)
-    return citation, [replace(c, name=POSITION) if c.name == INTERCEPT else c for c in winner]
+def group_terms(column: str, levels: Sequence[str], matrix: np.ndarray, per_feature: bool) -> Terms:
+    """An effect per level, drawn from a normal distribution whose width is learned."""
+    name = f"(1|{column})"
+    effects = Parameter(per_feature, sd=f"log_sd{name}", labels=tuple(f"{name}[{level}]" for level in levels))
+    return Terms({name: effects, f"log_sd{name}": Parameter(per_feature, mean=-0.7, sd=1.0)}, {name: matrix})
 
 
-def item_differences(
-    winner: list[Column], labels: pd.DataFrame, items: pd.DataFrame | None, graph: Graph
-) -> dict[str, np.ndarray]:
-    """The winner channel's variables that are one item's value minus the other's, with those values."""
-    variables = sorted({name for column in winner for name in column.variables})
-    table = with_length_gap(labels, items) if LENGTH_GAP in variables else labels
+def linear_terms(
+    fitted: list[Column],
+    rows: list[Column],
+    known: Sequence[np.ndarray] = (),
+    differences: Sequence[str] = (),
+) -> Terms:
+    """The columns of `rows`, scaled so that those of `fitted` have a root mean square of 1.
+
+    A term that `known` and the earlier terms already span is refused.
+    """
+    for index, column in enumerate(fitted):
+        if unexplained(column.values, [*known, *(earlier.values for earlier in fitted[:index])]) < 1e-7:
+            others = ", ".join(repr(earlier.name) for earlier in fitted[:index])
+            cause = f"it is constant, or follows from {others}" if others else "it is constant"
+            raise InputError(f"The term {column.name!r} cannot be identified: {cause}.")
+    found = Terms({}, {})
+    for name, per_feature in (("terms", False), ("feature_terms", True)):
+        if chosen := [index for index, column in enumerate(fitted) if column.per_feature == per_feature]:
+            scales = tuple(float(np.sqrt(np.mean(fitted[i].values ** 2))) for i in chosen)
+            found.parameters[name] = Parameter(
+                per_feature,
+                labels=tuple(fitted[i].name for i in chosen),
+                scales=scales,
+                notes=tuple(FORM_NOTE if fitted[i].variables & set(differences) else "" for i in chosen),
+            )
+            found.columns[name] = np.column_stack([rows[i].values for i in chosen]) / scales
+    return found
+
+
+def item_differences(variables: Sequence[str], pairs: pd.DataFrame, graph: Graph) -> dict[str, np.ndarray]:
+    """The variables that are one item's value minus the other's, with those values."""
     found = {}
     for name in variables:
-        if pd.api.types.is_numeric_dtype(table[name]):
-            gaps = table[name].to_numpy(float)
+        if name in pairs and pd.api.types.is_numeric_dtype(pairs[name]):
+            gaps = pairs[name].to_numpy(float)
             values = lsqr(graph.incidence, gaps, atol=1e-10, btol=1e-10)[0]
             if np.linalg.norm(graph.incidence @ values - gaps) < 0.02 * np.linalg.norm(gaps):  # rounding
                 found[name] = graph.centre(values)
     return found
 
 
-def prior_columns(
-    formula: str | None,
-    items: pd.DataFrame | None,
-    ids: pd.Index,
-    graph: Graph,
-    differences: dict[str, np.ndarray],
-) -> list[Column]:
-    """The prior mean's columns, centred.
-
-    An item difference in the winner channel would absorb any correlation between it and the scores, so
-    its item-level values enter the prior mean too, unless the formula has them already.
-    """
-    table = item_covariates(items).reindex(ids) if formula else pd.DataFrame(index=ids)
-    found = [
-        replace(column, values=graph.centre(column.values), per_feature=True)
-        for column in columns(formula, table)
-        if column.name != INTERCEPT
-    ]
-    for name, values in differences.items():
-        if _unexplained(values, [column.values for column in found]) > 0.02:
-            found.append(Column(name, values, True))
-    return found
-
-
-def scaled(
-    channel: Channel, found: list[Column], rows: int, notes: set[str]
-) -> tuple[list[Term], np.ndarray]:
-    """The channel's terms and its matrix with unit root mean square, or an error naming a redundant term."""
-    terms: list[Term] = []
-    matrix = np.empty((rows, len(found)))
-    for index, column in enumerate(found):
-        note = FORM_NOTE if channel == "winner" and column.variables & notes else ""
-        term = Term(channel, column.name, not column.per_feature, note=note)
-        if not term.is_gamma:
-            if _unexplained(column.values, list(matrix.T[:index])) < 1e-7:
-                others = ", ".join(repr(earlier.name) for earlier in terms)
-                cause = f"it is constant, or follows from {others}" if others else "it is constant"
-                raise InputError(f"The {channel} term {column.name!r} cannot be identified: {cause}.")
-            term = replace(term, scale=float(np.sqrt(np.mean(column.values**2))))
-        terms.append(term)
-        matrix[:, index] = column.values / term.scale
-    return terms, matrix
-
-
-def _unexplained(values: np.ndarray, others: list[np.ndarray]) -> float:
+def unexplained(values: np.ndarray, others: Sequence[np.ndarray]) -> float:
     """The relative size of what the other columns leave of this one."""
     size = np.linalg.norm(values)
     if size < 1e-10:

@@ -1,44 +1,46 @@
 """Whether the chains can be believed, and how much the prior on the spreads matters."""
 
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpyro.diagnostics import effective_sample_size, split_gelman_rubin
-from scipy.special import ndtri, softmax
+from scipy.special import softmax
 
-from featurechoice.analysis.caveats import listed
-from featurechoice.errors import ConvergenceWarning, IntervalWarning
+from featurechoice.errors import ConvergenceWarning, IntervalWarning, listed
 
 _R_HAT, _R_HAT_SHARE, _WORST_R_HAT, _LEAST_ESS = 1.01, 0.99, 1.05, 100
 _SENSITIVE = 0.5  # posterior standard deviations
 
 
+def import_arviz() -> Any:
+    """ArviZ, without the notice of its own redesign that the 0.x line gives on import."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)
+        import arviz
+    return arviz
+
+
 def mixing(draws: np.ndarray, divergences: int) -> dict[str, Any]:
-    """Rank-normalised split R-hat and bulk effective sample size of (chain, draw, parameter)."""
-    r_hat, ess = [], []
-    for block in np.array_split(draws, max(draws.size // 500_000, 1), axis=2):
-        bulk, folded = _normalised(block), _normalised(np.abs(block - np.median(block, axis=(0, 1))))
-        r_hat.append(np.maximum(split_gelman_rubin(bulk), split_gelman_rubin(folded)))
-        sizes = effective_sample_size(bulk)
-        ess.append(np.where(sizes > 0, sizes, np.inf))  # antithetic draws can overshoot into the negative
-    worst = np.nan_to_num(np.concatenate(r_hat), nan=99, posinf=99)
+    """ArviZ's rank-normalised split R-hat and bulk effective sample size of (chain, draw, parameter)."""
+    import xarray
+
+    arviz, draws = import_arviz(), draws[:, :, np.ptp(draws, axis=(0, 1)) > 0].astype(float)
+    halves = (
+        np.concatenate(np.split(draws[:, : draws.shape[1] // 2 * 2], 2, axis=1)) if len(draws) == 1 else draws
+    )
+    found = [
+        np.asarray(check(xarray.Dataset({"x": (("chain", "draw", "parameter"), values)}))["x"])
+        for check, values in ((arviz.rhat, halves), (arviz.ess, draws))
+    ]
+    r_hat = np.nan_to_num(found[0], nan=99, posinf=99) if draws.size else np.array([99.0])
     return {
-        "r_hat": float(worst.max()),
-        "r_hat_share": float(np.mean(worst < _R_HAT)),
-        "ess": float(np.concatenate(ess).min()),
+        "r_hat": float(r_hat.max()),
+        "r_hat_share": float(np.mean(r_hat < _R_HAT)),
+        "ess": float(found[1].min()) if draws.size else 0.0,
         "divergences": divergences,
     }
-
-
-def _normalised(draws: np.ndarray) -> np.ndarray:
-    flat = np.ascontiguousarray(draws.reshape(-1, draws.shape[2]).T)
-    normal, count = np.empty(flat.shape), flat.shape[1]
-    np.put_along_axis(
-        normal, flat.argsort(axis=1), ndtri((np.arange(count) + 5 / 8) / (count + 1 / 4)), axis=1
-    )
-    return normal.T.reshape(draws.shape)
 
 
 def prior_sensitivity(spread: np.ndarray, log_prior: np.ndarray, features: pd.Index) -> dict[str, float]:

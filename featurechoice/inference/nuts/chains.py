@@ -13,7 +13,7 @@ from numpyro.infer.hmc import hmc
 from featurechoice.inference.options import FitOptions
 from featurechoice.inference.progress import progress
 from featurechoice.model.compiling import compiler_options, jit
-from featurechoice.model.likelihood import Array
+from featurechoice.model.numerics import Array
 
 _STEPS = 10  # per compiled call; Ctrl-C and progress are looked at in between
 _SINGLE_PRECISION_CELLS = 1_000_000  # beyond this, float32 cannot resolve a step's change in energy

@@ -1,4 +1,4 @@
-"""One feature's score block, a weighted Laplacian plus the prior's precision: solves, variances, kappa."""
+"""One feature's score block, the comparisons' information plus each score's own: solves, variances, kappa."""
 
 from functools import cached_property
 
@@ -9,6 +9,7 @@ from scipy.sparse.linalg import cg, eigsh, lobpcg
 
 from featurechoice.errors import FeatureChoiceError
 from featurechoice.inference.design.graph import DENSE_ITEMS, Graph
+from featurechoice.inference.laplace.information import at_ends
 
 _SINGULAR = (
     "The scores' information is singular: some item is not tied to the rest. Use a larger ridge, or auto."
@@ -19,8 +20,9 @@ class _Dense:
     """Exact, by a Cholesky factorisation."""
 
     def __init__(self, graph: Graph, weights: np.ndarray, precision: np.ndarray) -> None:
-        self.graph, self.laplacian = graph, graph.dense_laplacian(weights)
-        matrix = self.laplacian + np.diag(precision)
+        self.graph, self.weights = graph, weights
+        matrix = graph.dense_matrix(*at_ends(weights))
+        matrix[np.diag_indices(graph.size)] += precision
         if not precision.any():  # pins each component's shift, which centring then removes
             matrix += graph.components[:, None] == graph.components
         factor, failed = lapack.dpotrf(matrix.T, overwrite_a=True)
@@ -32,14 +34,15 @@ class _Dense:
     def solve(self, right: np.ndarray) -> np.ndarray:
         return self.inverse @ right
 
-    def variances(self, meat: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-        half = self.graph.centre(self.inverse)
-        sandwich = np.einsum("ij,ij->i", half @ self.graph.dense_laplacian(meat), half)
-        return self.graph.centre(half.T).diagonal(), sandwich, 0.0
+    def variances(self, meat: np.ndarray, centred: bool) -> tuple[np.ndarray, np.ndarray, float]:
+        centre = self.graph.centre if centred else np.asarray
+        half = centre(self.inverse)
+        sandwich = np.einsum("ij,ij->i", half @ self.graph.dense_matrix(meat, meat, -meat), half)
+        return centre(half.T).diagonal(), sandwich, 0.0
 
     def eigenvalues(self) -> list[tuple[float, float]]:
-        members = self.graph.members
-        blocks = [self.laplacian] if len(members) == 1 else [self.laplacian[np.ix_(m, m)] for m in members]
+        members, laplacian = self.graph.members, self.graph.dense_matrix(*at_ends(self.weights[:1]))
+        blocks = [laplacian] if len(members) == 1 else [laplacian[np.ix_(m, m)] for m in members]
         spectra = [np.linalg.eigvalsh(block) for block in blocks]
         return [(spectrum[1], spectrum[-1]) for spectrum in spectra]
 
@@ -49,12 +52,13 @@ class _MatrixFree:
 
     def __init__(self, graph: Graph, weights: np.ndarray, precision: np.ndarray) -> None:
         (self.graph, self.edge), self.precision = graph.distinct, precision
-        self.weights = np.bincount(self.edge, weights)
-        self.laplacian = self.graph.laplacian(self.weights)
+        if len(weights) > 1:  # the distinct edges run from the lower position to the higher
+            weights = weights * np.where(graph.first < graph.second, 1, [[1], [-1], [1]])
+        self.weights = np.stack([np.bincount(self.edge, part) for part in weights])
 
     @cached_property
     def _system(self) -> tuple[sparse.csr_array, sparse.dia_array]:
-        matrix = (self.laplacian + sparse.diags_array(self.precision)).tocsr()
+        matrix = (self.graph.matrix(*at_ends(self.weights)) + sparse.diags_array(self.precision)).tocsr()
         return matrix, sparse.diags_array(1 / matrix.diagonal())
 
     def solve(self, right: np.ndarray) -> np.ndarray:
@@ -66,15 +70,16 @@ class _MatrixFree:
                 raise FeatureChoiceError(_SINGULAR)
         return solution
 
-    def variances(self, meat: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    def variances(self, meat: np.ndarray, centred: bool) -> tuple[np.ndarray, np.ndarray, float]:
         """Gaussian belief propagation: exact on a tree, and a sparse random graph is one locally.
 
         The sandwich diagonal is minus the derivative of the inverse's diagonal as the weights move along
         `meat`, so each message carries its derivative. Exact solves for a few items measure the error.
         """
         size, ends = self.graph.size, np.stack([self.graph.first, self.graph.second])
-        weights, meat = self.weights + 1e-300, np.bincount(self.edge, meat)
-        messages, slopes = np.stack([weights] * 2), np.stack([meat] * 2)  # into each end of each edge
+        *at_each, between = at_ends(self.weights)
+        own, meat = np.stack(at_each) + 1e-300, np.bincount(self.edge, meat)
+        messages, slopes = own, np.stack([meat] * 2)  # into each end of each edge
         total = np.full(size, np.inf)
         for _ in range(200):
             before, total = total, self.precision + np.bincount(ends.ravel(), messages.ravel(), size)
@@ -82,23 +87,24 @@ class _MatrixFree:
             if np.max(before / total) < 1 + 1e-3:
                 break
             cavity, cavity_slope = (total[ends] - messages)[::-1], (total_slope[ends] - slopes)[::-1]
-            passed = cavity / (weights + cavity)
-            messages, slopes = weights * passed, passed**2 * meat + (1 - passed) ** 2 * cavity_slope
+            follows = -between / (own[::-1] + cavity)  # how far the other end moves with this one
+            messages, slopes = own + between * follows, (1 - follows) ** 2 * meat + follows**2 * cavity_slope
         checked = np.argsort(total)[[0, size // 2, -1]]
-        contrasts = (np.arange(size)[:, None] == checked) - 1 / size
+        contrasts = (np.arange(size)[:, None] == checked) - centred / size
         exact = np.sum(contrasts * self.solve(contrasts), axis=0)
         return 1 / total, total_slope / total**2, float(np.max(np.abs((total[checked] * exact) ** -0.5 - 1)))
 
     def eigenvalues(self) -> list[tuple[float, float]]:
         """Lanczos and LOBPCG, started at the best- and worst-connected items, where the extremes sit."""
-        degree = self.laplacian.diagonal()
+        laplacian = self.graph.matrix(*at_ends(self.weights[:1]))
+        degree = laplacian.diagonal()
         if degree.min() <= 0:
             return [(0.0, degree.max())]
         order, start = np.argsort(degree), np.random.default_rng(0).normal(0, 1e-4, (len(degree), 3))
         start[order[[0, 1, -1]], [0, 1, 2]] = 1
-        largest = eigsh(self.laplacian, 1, which="LA", v0=start[:, 2], tol=1e-3, return_eigenvectors=False)
+        largest = eigsh(laplacian, 1, which="LA", v0=start[:, 2], tol=1e-3, return_eigenvectors=False)
         smallest = lobpcg(
-            self.laplacian,
+            laplacian,
             start[:, :2],
             M=sparse.diags_array(1 / degree),
             Y=np.ones((len(degree), 1)),
@@ -110,14 +116,17 @@ class _MatrixFree:
 
 
 class ScoreBlock:
-    """The block over all items, solved part by part."""
+    """The block over all compared texts, solved part by part. `weights` are one feature's
+    `Information.weights`."""
 
     def __init__(self, graph: Graph, weights: np.ndarray, precision: np.ndarray) -> None:
         self._parts = [
             (
                 items,
                 rows,
-                (_Dense if part.size <= DENSE_ITEMS else _MatrixFree)(part, weights[rows], precision[items]),
+                (_Dense if part.size <= DENSE_ITEMS else _MatrixFree)(
+                    part, weights[:, rows].astype(float), precision[items]
+                ),
             )
             for items, rows, part in graph.parts
         ]
@@ -130,11 +139,11 @@ class ScoreBlock:
             solution[items] = part.solve(right[items])
         return solution
 
-    def variances(self, meat: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-        """Laplace and sandwich variances of the centred scores, and the relative error of their roots."""
+    def variances(self, meat: np.ndarray, centred: bool) -> tuple[np.ndarray, np.ndarray, float]:
+        """Laplace and sandwich variances of the scores, and the relative error of their roots."""
         laplace, sandwich, worst = np.empty(self._size), np.empty(self._size), 0.0
         for items, rows, part in self._parts:
-            laplace[items], sandwich[items], error = part.variances(meat[rows])
+            laplace[items], sandwich[items], error = part.variances(meat[rows].astype(float), centred)
             worst = max(worst, error)
         return laplace, sandwich, worst
 

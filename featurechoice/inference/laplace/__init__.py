@@ -1,0 +1,1 @@
+"""Errors and intervals around the optimum."""

@@ -1,0 +1,190 @@
+"""Each score's own distribution, for any number of texts: skewed, cut off or split as its readings make
+it."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from scipy.special import ndtr
+
+from featurechoice.inference.design.problem import Problem
+from featurechoice.inference.devices import bucket, pad, padded_width, repeat_last
+from featurechoice.inference.laplace.response import roots
+from featurechoice.inference.optimise import grid
+from featurechoice.inference.posterior import LEVEL_AXIS, quantile_nodes
+from featurechoice.model.compiling import jit
+from featurechoice.model.density import Density, Seen, Texts, named
+from featurechoice.model.numerics import Array
+from featurechoice.model.priors import HALO, SCORES, ScorePrior
+
+_DRAWS = 16
+_TEXTS = 512  # at a time
+
+
+class Compared(NamedTuple):
+    """What comparisons add to the first few texts' readings."""
+
+    log_likelihood: np.ndarray  # (n, K, 2) a and b of a z - b z^2 / 2, or (n, K, G) its value at each point
+    doubt: np.ndarray  # (n,) its mean
+    exposure: np.ndarray  # (n, K) the share of `doubt`'s prior deviation that is left in each score
+    variance: np.ndarray  # (n, K) that comes from the errors of the texts compared with
+
+
+class Marginals(NamedTuple):
+    """Texts by features. The scores are not centred."""
+
+    mean: Array
+    sd: Array
+    shared: Array  # the loading on one error that a text's features share
+    quantiles: Array  # (n, K, nodes) less the mean, in sds
+    level: Array
+    level_variance: Array
+    plausibility: Array  # of the text's own readings, given all else, beside the most that they could have
+
+
+def marginals(
+    problem: Problem, parameters: np.ndarray, covariance: np.ndarray | None, compared: Compared
+) -> tuple[Marginals, np.ndarray]:
+    """With each feature's level at each point of `LEVEL_AXIS`. The readings' parameters vary by
+    `covariance`."""
+    density, (size, features) = problem.density, (len(problem.tables.ids), parameters.shape[1])
+    width, nodes = padded_width(features), quantile_nodes(size * features)
+    step = min(bucket(size, 64), _TEXTS)
+    height = -(-size // step) * step
+    readings = [
+        grid.tabulate(s, read, height, width) for s, read in zip(problem.readings, problem.read, strict=True)
+    ]
+    texts = problem.texts._replace(spread=repeat_last(problem.texts.spread, width))
+    z, live, parts = grid.grid_of(density), pad(np.ones(features), width), []
+    with jax.enable_x64(True):
+        draws = repeat_last(
+            np.concatenate([parameters[None], _draws(problem, parameters, covariance)]), width
+        )
+        no_terms = texts._replace(terms={name: a[:1] for name, a in texts.terms.items()})
+        tables, prior, halo_sd, levels = _tables(
+            density, tuple(r.distinct for r in readings), no_terms, draws
+        )
+        mean = repeat_last(problem.term_matrix @ parameters, width) if texts.terms else None
+        for start in range(0, size, step):
+            rows = slice(start, start + step)
+            added = compared.log_likelihood[rows]
+            added = added if added.shape[2] == len(z) else added @ np.stack([z, -(z**2) / 2])
+            exposure = np.ones((step, width))
+            exposure[: len(added), :features] = compared.exposure[rows]
+            given = Compared(
+                pad(added, step, width, len(z)),
+                pad(compared.doubt[rows], step),
+                exposure,
+                pad(compared.variance[rows], step, width),
+            )
+            here = prior._replace(mean=0.0 if mean is None else pad(mean[rows], step, width))
+            found = _marginals(
+                density,
+                tables,
+                [r.index[:, rows] for r in readings],
+                here,
+                halo_sd,
+                levels,
+                live,
+                given,
+                ndtr(nodes),
+            )
+            parts.append([np.asarray(a)[: size - start, :features] for a in found])
+    return Marginals(*map(np.concatenate, zip(*parts, strict=True))), np.asarray(levels)[:, :features]
+
+
+def _draws(problem: Problem, parameters: np.ndarray, covariance: np.ndarray | None) -> np.ndarray:
+    """Opposed pairs with exactly the right variances, in the parameters of the readings and the halo
+    alone."""
+    varied = np.zeros(len(parameters))
+    for slot in (
+        *(s for part in problem.density.texts for s in part.slots),
+        problem.density.slot(SCORES, HALO),
+    ):
+        if slot is not None:
+            varied[slot.rows] = 1
+    if covariance is None:
+        return np.repeat(parameters[None], _DRAWS, axis=0)
+    covariance = covariance * np.outer(varied, varied)
+    errors = np.einsum(
+        "kab,db->dak", roots(covariance), np.random.default_rng(0).standard_normal((_DRAWS // 2, len(varied)))
+    )
+    errors *= varied[:, None] * np.sqrt(
+        np.einsum("kaa->ak", covariance) / (np.mean(errors**2, axis=0) + 1e-30)
+    )
+    return parameters + np.concatenate([errors, -errors])
+
+
+@jit("density")
+def _tables(density: Density, distinct: tuple[Seen, ...], texts: Texts, draws: Array) -> tuple:
+    """`draws` begins with the estimate."""
+    prior = density.prior(draws[0], texts)
+    tables = jax.lax.map(lambda p: grid.reading_tables(density, distinct, prior.total_spread, p), draws[1:])
+    halo, doubt = jax.vmap(lambda p: density.prior(p, texts)[-2:])(draws[1:])
+    prior = prior._replace(doubt=jnp.sign(prior.doubt) * jnp.sqrt(jnp.mean(doubt**2, axis=0)))
+    score = LEVEL_AXIS[:, None] * prior.total_spread
+    levels = jnp.full(score.shape, jnp.nan)
+    for part, seen in zip(density.texts, distinct, strict=True):
+        found = part.channel.level(
+            seen.cell(score=score, spread=prior.total_spread), named(part.slots, draws[0])
+        )
+        levels = levels if found is None else jnp.where(jnp.isnan(levels), found, levels)
+    return [jax.nn.logsumexp(table, axis=0) for table in tables], prior, halo.std(axis=0), levels
+
+
+@jit("density")
+def _marginals(
+    density: Density,
+    tables: list[Array],
+    indices: list[Array],
+    prior: ScorePrior,
+    halo_sd: Array,
+    levels: Array,
+    live: Array,
+    compared: Compared,
+    shares: Array,
+) -> Marginals:
+    z, spread = grid.grid_of(density), prior.total_spread
+    own = grid.looked_up(tables, indices) + jnp.zeros((len(live), len(compared.doubt), len(z)))
+    found = grid.joint(density, own + compared.log_likelihood.swapaxes(0, 1), prior, live)
+    impression = jnp.exp(found.impression)
+    moments = grid.moments_of(density, found, impression)
+    mean, variance = moments.of_scores(prior)
+    mean -= prior.doubt * compared.doubt[:, None]
+    doubted = (prior.doubt**2 + (halo_sd * moments.impression_mean) ** 2) * compared.exposure**2
+    variance += doubted + compared.variance
+    with_impression = (spread * moments.covariance - prior.halo * moments.impression_variance) ** 2
+    shared = jnp.sign(prior.loading) * jnp.sqrt(
+        doubted + with_impression / (moments.impression_variance + 1e-3)
+    )
+
+    mass = found.likelihood * ((impression / found.moments[0]) @ found.kernel.swapaxes(1, 2))
+    plausibility = jnp.sum(mass * jnp.exp(own - own.max(axis=2, keepdims=True)), axis=2).T
+    mass = _blurred(mass, ((variance / spread**2 - moments.variance - grid.STEP**2 / 12).T).clip(0))
+    shift = (mean / spread - moments.mean).T[:, :, None]
+    filled = ((shares[:, None] - (mass.cumsum(axis=2) - mass)[:, :, None]) / mass[:, :, None]).clip(0, 1)
+    quantiles = z[0] - grid.STEP / 2 + grid.STEP * filled.sum(axis=3) - moments.mean.T[:, :, None]
+    place = ((z + shift - LEVEL_AXIS[0]) / (LEVEL_AXIS[1] - LEVEL_AXIS[0])).round().astype(int)
+    at = levels.T[jnp.arange(len(live))[:, None, None], place.clip(0, len(LEVEL_AXIS) - 1)]
+    level = jnp.sum(mass * at, axis=2, keepdims=True)
+    sd = jnp.sqrt(variance)
+    return Marginals(
+        mean,
+        sd,
+        shared.clip(-0.99 * sd, 0.99 * sd),
+        (quantiles.swapaxes(0, 1) * (spread / sd)[:, :, None]).astype(jnp.float16),
+        level[:, :, 0].T,
+        jnp.sum(mass * (at - level) ** 2, axis=2).T,
+        plausibility,
+    )
+
+
+def _blurred(mass: Array, variance: Array) -> Array:
+    """Diffusion along the last axis, which adds exactly that variance, in the cosines that diagonalise it."""
+    size = mass.shape[-1]
+    angles = np.pi * np.arange(size) / size
+    cosines = np.cos(np.outer(np.arange(size) + 0.5, angles))
+    cosines /= np.linalg.norm(cosines, axis=0)
+    kept = jnp.exp(-variance[..., None] * (1 - np.cos(angles)) / grid.STEP**2)
+    return ((mass @ cosines * kept) @ cosines.T).clip(1e-14)

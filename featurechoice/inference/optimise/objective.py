@@ -1,0 +1,173 @@
+"""What the optimiser minimises: the joint density at a point, or its evidence lower bound.
+
+With a numeric ridge on verdicts the scores are points. Otherwise they are integrated out, or the spreads and
+gamma would inherit their overfitting. Each score then has a normal distribution, or, where texts are read
+alone, its exact distribution given those readings times a normal factor that stands for the comparisons.
+"""
+
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from featurechoice.inference.optimise import grid
+from featurechoice.model.compiling import jit
+from featurechoice.model.density import Density, Pairs, Priors, Texts, pair_nodes
+from featurechoice.model.numerics import NODES, Array
+from featurechoice.model.priors import ScorePrior
+
+Family = Literal["points", "normals", "grid"]
+TEXT_CHUNK = 256
+_UNCHUNKED_TEXTS = 1024
+
+
+class Point(NamedTuple):
+    """Where the optimiser stands."""
+
+    cells: Array  # (1, n, K) scores; (2, n, K) means and log sds, or a and b of exp(a z - b z^2 / 2)
+    parameters: Array  # (T, K); a shared parameter is repeated along its row
+    doubt: Array  # (2, n) each text's mean and log sd of `doubt`, on the grid
+
+
+class Data(NamedTuple):
+    """A problem, padded."""
+
+    chunks: Pairs
+    readings: tuple[grid.Tabulated, ...]
+    texts: Texts
+    priors: Priors
+    prior_weight: Array  # (T, K) 0 for a flat prior, and a fraction for each copy of a shared parameter
+    live: Array  # (K,)
+    freedom: Array  # (n, 1) each text's share of the degrees of freedom, since a component's shift is free
+    components: Array  # (n,)
+    information: Array  # (T, K) what the data say about each group-level effect
+    impression: Array  # (n, Q) log probabilities
+    hold: Array  # 1 to use those, which makes the features independent, and 0 for the best ones
+
+
+class Beliefs(NamedTuple):
+    """The scores' moments at a point."""
+
+    mean: Array
+    variance: Array | None = None
+    readings: grid.Moments | None = None
+    impression: Array | None = None
+    prior: Any = None  # the `ScorePrior`, without its mean
+
+
+def _points(x: Point, data: Data, density: Density, prior: ScorePrior) -> tuple[Array, Beliefs]:
+    return jnp.sum(((x.cells[0] - prior.mean) / prior.spread) ** 2) / 2, Beliefs(x.cells[0])
+
+
+def _normals(x: Point, data: Data, density: Density, prior: ScorePrior) -> tuple[Array, Beliefs]:
+    log_ratio = 2 * (x.cells[1] - jnp.log(prior.spread))
+    cost = jnp.sum(data.live * data.freedom * (jnp.exp(log_ratio) - 1 - log_ratio)) / 2
+    return cost + _points(x, data, density, prior)[0], Beliefs(x.cells[0], jnp.exp(2 * x.cells[1]))
+
+
+def _grid(x: Point, data: Data, density: Density, prior: ScorePrior) -> tuple[Array, Beliefs]:
+    z, size = grid.grid_of(density), len(data.freedom)
+    tables = grid.reading_tables(
+        density, tuple(r.distinct for r in data.readings), prior.total_spread, x.parameters
+    )
+
+    def of_texts(part: tuple) -> tuple[Array, grid.Moments, Array]:
+        (a, b), indices, mean, held = part[0].swapaxes(0, 1), [i.swapaxes(0, 1) for i in part[1]], *part[2:]
+        log_likelihood = grid.looked_up(tables, indices) + a.T[..., None] * z - b.T[..., None] * z**2 / 2
+        found = grid.joint(
+            density, log_likelihood, prior._replace(mean=0.0 if mean is None else mean), data.live
+        )
+        impression = data.hold * held + (1 - data.hold) * found.impression
+        moments = grid.moments_of(density, found, jnp.exp(impression))
+        cost = (a * moments.mean - b * (moments.variance + moments.mean**2) / 2) @ data.live
+        return (
+            cost + jnp.sum(jnp.exp(impression) * (impression - found.log_evidence), axis=1),
+            moments,
+            impression,
+        )
+
+    indices = [r.index.swapaxes(0, 1) for r in data.readings]
+    parts = x.cells.swapaxes(0, 1), indices, prior.mean if jnp.ndim(prior.mean) else None, data.impression
+    if size <= _UNCHUNKED_TEXTS:
+        cost, moments, impression = of_texts(parts)
+    else:
+        parts = jax.tree.map(lambda a: a.reshape(-1, TEXT_CHUNK, *a.shape[1:]), parts)
+        found = jax.lax.map(jax.checkpoint(of_texts), parts)
+        cost, moments, impression = jax.tree.map(lambda a: a.reshape(size, *a.shape[2:]), found)
+    doubt, log_sd = x.doubt[:, :, None]
+    mean, variance = moments.of_scores(prior)
+    cost = jnp.sum(data.freedom * (cost[:, None] + (doubt**2 + jnp.exp(2 * log_sd) - 1) / 2 - log_sd))
+    variance += prior.doubt**2 * jnp.exp(2 * log_sd)
+    return cost, Beliefs(mean - prior.doubt * doubt, variance, moments, impression)
+
+
+def _chunk_loss(
+    means: tuple, variances: tuple | None, parameters: Array, pairs: Pairs, density: Density
+) -> Array:
+    """Minus the comparisons' expected log probability.
+
+    Treating two compared scores as independent costs more evidence the wider they spread, which would shrink
+    weak features' spreads by a sixth. For normal scores with variances v and w, tied by a curvature c, that
+    cost is -log(1 - c^2 v w) / 2. The last term returns it to first order in c^2 v w, and levels off where
+    that fails. The nodes give c by Stein's identity, E f''(gap) = E[f(gap) (node^2 - 1)] / (v + w).
+    """
+    gap, total, weights = pair_nodes(means, variances)
+    weighted = weights * density.pair_log_probability(pairs, gap, total, parameters)
+    if variances is None:
+        return -jnp.sum(weighted)
+    bend = jnp.sum(weighted * (NODES**2 - 1)[:, None, None], axis=0) / (variances[0] + variances[1])
+    coupling = bend**2 * variances[0] * variances[1]
+    return -jnp.sum(weighted) - jnp.sum(coupling / (2 + 8 * coupling))
+
+
+def _loss_and_gradient(density: Density, inputs: tuple, chunks: Pairs) -> tuple[Array, tuple]:
+    """Accumulate the gradient chunk by chunk, so that memory holds one chunk's intermediates."""
+
+    def add_chunk(total: tuple, pairs: Pairs) -> tuple[tuple, None]:
+        loss, (*by_score, by_parameter) = total
+        i, j = pairs.first, pairs.second
+        ends = [a if a is None else (a[i], a[j]) for a in inputs[:2]]
+        value, slopes = jax.value_and_grad(_chunk_loss, (0, 1, 2))(*ends, inputs[2], pairs, density)
+        by_score = [
+            a if a is None else a.at[i].add(s[0]).at[j].add(s[1])
+            for a, s in zip(by_score, slopes, strict=False)
+        ]
+        return (loss + value, (*by_score, by_parameter + slopes[2])), None
+
+    return jax.lax.scan(add_chunk, (jnp.zeros(()), jax.tree.map(jnp.zeros_like, inputs)), chunks)[0]
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(0,))
+def _loss(density: Density, inputs: tuple, chunks: Pairs) -> Array:
+    return _loss_and_gradient(density, inputs, chunks)[0]
+
+
+_loss.defvjp(_loss_and_gradient, lambda _, slopes, g: (jax.tree.map(lambda s: g * s, slopes), None))
+
+
+def _parameter_cost(parameters: Array, data: Data) -> Array:
+    """Group-level effects are integrated out by Laplace's method, or the width of their prior would fall to
+    0."""
+    mean, log_sd = data.priors.at(parameters)
+    occam = jnp.log1p(data.information * jnp.exp(2 * log_sd))
+    return jnp.sum(data.prior_weight * (((parameters - mean) * jnp.exp(-log_sd)) ** 2 + occam)) / 2
+
+
+def objective(x: Point, data: Data, density: Density, family: Family) -> tuple[Array, Beliefs]:
+    """The value to minimise, and the scores' moments."""
+    prior = density.prior(x.parameters, data.texts)
+    cost, beliefs = {"points": _points, "normals": _normals, "grid": _grid}[family](x, data, density, prior)
+    mean = beliefs.mean
+    if density.reads_total and family != "grid":
+        sums = jax.ops.segment_sum(mean, data.components, len(mean) + 1)
+        mean -= sums[data.components] * (1 - data.freedom)
+    loss = _loss(density, (mean, beliefs.variance, x.parameters), data.chunks)
+    return cost + loss + _parameter_cost(x.parameters, data), beliefs._replace(prior=prior._replace(mean=0.0))
+
+
+@jit("density", "family")
+def value_and_gradient(
+    x: Point, data: Data, density: Density, family: Family
+) -> tuple[tuple[Array, Beliefs], Point]:
+    return jax.value_and_grad(objective, has_aux=True)(x, data, density, family)
