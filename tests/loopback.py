@@ -250,6 +250,11 @@ class _Handler(_JsonHandler):
             self.close_connection = True
         elif route.endswith("/chat/completions"):
             self._chat(server, json.loads(data))
+        elif route == "/api/chat":  # Ollama's own route.
+            _, status, reply = server.complete(json.loads(data))
+            if status == 200:
+                reply = {"message": reply["choices"][0]["message"], "done": True, "done_reason": "stop"}
+            self._send(status, reply)
         elif route.endswith("/files"):
             header = f"Content-Type: {self.headers['Content-Type']}\r\n\r\n".encode()
             (part,) = (part for part in email.message_from_bytes(header + data).walk() if part.get_filename())
