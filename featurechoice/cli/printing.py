@@ -7,7 +7,6 @@ from typing import Any
 import typer
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
-_FEATURE_COLUMNS = {"feature": "", "citations": ",.0f", "reliability": ".2f"}
 _OUTCOME_COLUMNS = {"feature": "", "explained": ".2f"}
 _AUDIT_COLUMNS = {"feature": "", "prefers": "", "importance": ".2f", "mentioned": ".0%"}
 _JUDGE_COLUMNS = {"judge": "", "decisions": ",.0f", "position": "+.2f", "length": "+.2f", "accuracy": ".0%"}
@@ -34,15 +33,7 @@ def show(result: Any) -> None:
 
 
 def _run(run: Any) -> list[str]:
-    features = run.features
-    kept, dropped = features[features["kept"]], features[~features["kept"]]
-    lines = [
-        f"Kept {len(kept)} of {len(features)} features, from {len(run.verdicts):,} comparisons"
-        f" and {len(run.scores):,} items.",
-        *_table(kept.sort_values("citations", ascending=False, kind="stable"), _FEATURE_COLUMNS),
-    ]
-    if len(dropped):
-        lines += ["", "Dropped:", *(f"  {row.feature}: {row.reason}" for row in dropped.itertuples())]
+    lines = _rubric(run) + _check(run) + _candidates(run)
     if run.outcome is not None:
         lines += ["", f"Explaining {run.summary['settings']['outcome']}, on held-out items:"]
         lines += _table(run.outcome.head(6), _OUTCOME_COLUMNS)
@@ -57,6 +48,77 @@ def _run(run: Any) -> list[str]:
     return [*lines, f"Scores: {run.path / 'scores.csv'}", f"Report: {run.path / 'report.html'}"]
 
 
+def _rubric(run: Any) -> list[str]:
+    """The weightiest features first, or without weights in the rubric's own order."""
+    features, counts = run.features, run.summary.get("counts", {})
+    kept, dropped = features[features["kept"]], features[~features["kept"]]
+    columns = {"feature": "", "reliability": ".2f"}
+    if weighted := "weight" in kept and kept["weight"].notna().any():
+        kept = kept.sort_values("weight", key=abs, ascending=False, kind="stable")
+        columns = {"feature": "", "weight": "+.2f"} | columns
+    if run.ratings is None:
+        columns["citations"] = ",.0f"
+        kept = kept if weighted else kept.sort_values("citations", ascending=False, kind="stable")
+    ratings = f" and {counts['ratings']:,} ratings" if counts.get("ratings") else ""
+    lines = [
+        f"Kept {len(kept)} of {len(features)} features for {len(run.scores):,} texts, from "
+        f"{len(run.verdicts):,} comparisons{ratings}.",
+        *_table(kept, columns),
+    ]
+    if weighted:
+        lines.append(
+            "A weight is how far one standard deviation moves the judge's overall choice, in log odds."
+        )
+    if len(dropped):
+        lines += ["", "Dropped:", *(f"  {row.feature}: {row.reason}" for row in dropped.itertuples())]
+    return lines
+
+
+def _check(run: Any) -> list[str]:
+    from featurechoice.pipeline.findings import findings
+
+    if (found := findings(run)) is None or (found := found[found["feature"].isin(run.scores.columns)]).empty:
+        return []
+    account, compared = run.summary["check"], found["compared"].sum()
+    short = found[found["reliability"] < found["target"]]
+    lines = [
+        "",
+        f"Check: {len(found) - len(short)} of {len(found)} reach a reliability of {account['target']:g}.",
+    ]
+    if compared:
+        share = (found["agreed"] * found["compared"]).sum() / compared
+        lines.append(f"  Comparisons agree with the ratings in {share:.0%} of {compared:,} verdicts.")
+    if found["repeat_agreement"].notna().any():
+        lines.append(
+            f"  Two ratings of one text correlate {found['repeat_agreement'].mean():.2f} on average."
+        )
+    lines += [f"  {row.feature}: {row.finding}" for row in short.itertuples()]
+    if len(short) or account["spent"]:
+        spent = f"  Spent {account['spent']:,} of an allowance of {account['allowance']:,} calls."
+        if len(short):
+            more = account["spent"] >= account["allowance"]
+            spent += " Raise --allowance to buy more." if more else " A stronger judge may do better."
+        lines.append(spent)
+    return lines
+
+
+def _candidates(run: Any) -> list[str]:
+    from featurechoice.data.tables import read_table
+    from featurechoice.runs import files
+    from featurechoice.runs.folder import Folder
+
+    folder = Folder(run.path)
+    if not folder.has(files.CANDIDATES) or folder.edited(files.CANDIDATES):
+        return []
+    if (table := read_table(folder / files.CANDIDATES)).empty:
+        return []
+    return [
+        "",
+        f"Left out: {len(table)}, listed in {folder / files.CANDIDATES}. Add one with --promote NAME.",
+        *(f"  {row.feature} ({row.mentions} mentions): {row.reason}" for row in table.head(5).itertuples()),
+    ]
+
+
 def _costs(table: Any) -> list[str]:
     stages = [*table.iterrows(), ("total", table.sum(skipna=False))]
     rows = [
@@ -69,12 +131,22 @@ def _costs(table: Any) -> list[str]:
     ]
     lines = _aligned([["stage", "calls", "tokens in", "tokens out", "cost"], *rows])
     if "degree" in table.attrs:
-        lines.insert(
-            0, "Plan: {sample:,} of {items:,} items compared, at degree {degree}.".format(**table.attrs)
+        lines.insert(0, _plan(**table.attrs))
+    if "allowance" in table.index:
+        lines.append(
+            f"The allowance is spent only on features below a reliability of {table.attrs['target']:g}, or "
+            "found late. --allowance changes it."
         )
     if table["cost"].isna().any():
         lines.append("For the cost, give the price in USD per million tokens: --price IN,OUT.")
     return [*lines, "No call was made. Stages after the first are estimates."]
+
+
+def _plan(items: int, sample: int, degree: int | None, features: int | None, **_: Any) -> str:
+    parts = [f"{sample:,} of {items:,} texts compared, at degree {degree}"] if degree else []
+    if features:
+        parts.append(f"{items:,} texts rated on a rubric of at most {features} features, and checked")
+    return f"Plan: {'; '.join(parts)}."
 
 
 def _dollars(amount: float | None) -> str:

@@ -1,9 +1,10 @@
 """From texts to a scored rubric."""
 
+import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from functools import partial
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 import pandas as pd
 
@@ -11,76 +12,130 @@ from featurechoice.data.cells import as_text, ids
 from featurechoice.data.folder import PathLike
 from featurechoice.data.items import read_items
 from featurechoice.data.tables import Source, read_table
-from featurechoice.errors import InputError
+from featurechoice.errors import FeatureChoiceWarning, InputError
 from featurechoice.inference.options import FitOptions
-from featurechoice.llm import Request
-from featurechoice.pipeline.costs import check_affordable, choose_plan, cost_table
-from featurechoice.pipeline.design import Design
+from featurechoice.pipeline.costs import check_affordable, choose_plan
+from featurechoice.pipeline.discovery import allowance, format1, pairwise
+from featurechoice.pipeline.discovery.design import Design
+from featurechoice.pipeline.discovery.dry_run import still_to_pay
+from featurechoice.pipeline.discovery.flow import Flow
+from featurechoice.pipeline.discovery.rubric import Rubric
+from featurechoice.pipeline.discovery.state import Discovery
 from featurechoice.pipeline.grouping import restart_unless
-from featurechoice.pipeline.options import FitAndCallKeywords, split_options
+from featurechoice.pipeline.options import (
+    OF_THE_CALLS,
+    OF_THE_FIT,
+    FitAndCallKeywords,
+    refuse_unknown,
+    split_options,
+)
 from featurechoice.pipeline.panels import describe_panel, make_panel
 from featurechoice.pipeline.results import Extras, fit_folder
-from featurechoice.pipeline.rounds import next_pairs, warn_if_short_of_target
 from featurechoice.pipeline.spending import pause_if_short, record_usage, warn_of_failures
-from featurechoice.pipeline.study import Study
 from featurechoice.pipeline.workspace import out_folder, workspace
 from featurechoice.runs import files
 from featurechoice.runs.identity import adopt_items, identified
-from featurechoice.stages.rate import rating_requests, read_guides
+from featurechoice.runs.sources import withdraw
+from featurechoice.stages.prompting import shown_texts
+
+if TYPE_CHECKING:
+    from featurechoice.analysis.result import Fit
+    from featurechoice.runs.run import Run
 
 
+class DiscoverKeywords(FitAndCallKeywords, total=False):
+    """See `discover`."""
+
+    group_model: str | None
+    context: str | None
+    context_file: PathLike | None
+    prompts: PathLike | None
+    id_column: str | None
+    text_column: str | None
+    method: Literal["fused", "pairwise"]
+    show: str | Sequence[str]
+    within: str | None
+    features: Source | Mapping[str, str] | None
+    promote: str | Sequence[str]
+    target_reliability: float | None
+    allowance: int | None
+    repeats: int
+    looks: int
+    degree: int | None
+    sample: int | None
+    rounds: int | None
+    pairing: Literal["random", "adaptive"]
+    outcome: str | None
+    calibrate: bool | None
+
+
+@overload
 def discover(
     items: Source,
     *,
     out: PathLike,
     model: str | Sequence[str],
-    group_model: str | None = None,
-    context: str | None = None,
-    context_file: PathLike | None = None,
-    prompts: PathLike | None = None,
-    id_column: str | None = None,
-    text_column: str | None = None,
-    method: str = "fused",
-    degree: int | None = None,
-    within: str | None = None,
-    sample: int | None = None,
-    features: Source | Mapping[str, str] | None = None,
-    looks: int = 3,
-    repeats: int = 1,
-    rounds: int | None = None,
-    target_reliability: float | None = None,
-    pairing: str = "random",
-    outcome: str | None = None,
-    calibrate: bool | None = None,
-    stop_after: str | None = None,
+    stop_after: None = None,
+    dry_run: Literal[False] = False,
+    **options: Unpack[DiscoverKeywords],
+) -> "Run": ...
+@overload
+def discover(
+    items: Source,
+    *,
+    out: PathLike,
+    model: str | Sequence[str],
+    stop_after: Literal["compare", "group"],
+    dry_run: Literal[False] = False,
+    **options: Unpack[DiscoverKeywords],
+) -> None: ...
+@overload
+def discover(
+    items: Source,
+    *,
+    out: PathLike,
+    model: str | Sequence[str],
+    stop_after: Literal["compare", "group"] | None = None,
+    dry_run: Literal[True],
+    **options: Unpack[DiscoverKeywords],
+) -> pd.DataFrame: ...
+def discover(
+    items: Source,
+    *,
+    out: PathLike,
+    model: str | Sequence[str],
+    stop_after: Literal["compare", "group"] | None = None,
     dry_run: bool = False,
-    **options: Unpack[FitAndCallKeywords],
-) -> Any:
+    **options: Unpack[DiscoverKeywords],
+) -> "Run | pd.DataFrame | None":
     """Find the features on which texts differ, and score every text on each. Calling it again resumes.
 
     Args:
         items: A table or file with `id` and `text`, or a folder of text files.
         out: The run folder.
         model: The judge, as litellm names it. Several share the pairs, and the judge becomes a covariate.
-        group_model: Groups the phrases and writes the scoring guides. The first judge by default.
-        context: What the texts are for. `context_file` reads it from a file.
-        prompts: A folder of files that replace the built-in prompts of the same names.
-        id_column: The column of ids, if it is not `id`. Likewise `text_column`.
-        method: "fused" adds a second look and ratings to the comparisons; "pairwise" is the paper's method.
-        degree: Comparisons per item: 12, or as many of those as `budget` affords.
-        within: Pair only items that agree in this column.
-        sample: Compare only this many items, and rate the rest.
-        features: Your own rubric, to verify and add to: a table of `feature` and `description`, or a dict.
-        looks: The most rounds of the second look.
-        repeats: Rating calls per item.
-        rounds: The most further rounds, each of two comparisons per item.
-        target_reliability: Stop those rounds once every kept feature is this reliable.
-        pairing: How those rounds choose pairs, "random" or "adaptive".
-        outcome: A column of grades or labels to explain with the features. No model ever sees it.
-        calibrate: Whether to check the fit on held-out comparisons. By default, only where that is quick.
-        stop_after: "compare" or "group".
+        stop_after: "compare", or "group" to look the rubric over before any text is rated.
         dry_run: Make no call and write nothing.
-        **options: The fields of `FitOptions`, and of `llm.Settings`: `budget`, `via`, `api_base`, ...
+        **options: The fields of `FitOptions`; those of `llm.Settings`, such as `budget` and `via`; and these.
+            `context` says what the texts are for, and `context_file` reads that from a file.
+            `show` names columns that the judge sees with each text, such as its question.
+            `within` names a column in which two texts must agree to be compared.
+            `id_column` and `text_column` name the columns, if they are not `id` and `text`.
+            `group_model` writes the rubric, if the first judge is not to.
+            `prompts` is a folder of files that replace the built-in prompts of the same names.
+            `max_features` is the most that the rubric may have (24).
+            `features` is your own rubric to add to: a table of `feature` and `description`, or a dict.
+            `promote` names candidates from candidates.csv that are to join the rubric.
+            `target_reliability` is what the check holds each feature to (0.8).
+            `allowance` is the most calls that may be spent on the features that fall short.
+            `repeats` is the number of ratings of each text (1).
+            `looks` is the most rounds of asking what else differs (3).
+            `method` is "fused", which rates every text, or "pairwise", the paper's method, which does not.
+            `degree` gives every text that many open comparisons, and `sample` only that many texts.
+            `rounds` adds that many rounds of two comparisons per text, or with a target at most that many
+            purchases, and `pairing` is how those choose pairs, "random" or "adaptive".
+            `outcome` is a column of grades or labels to explain with the features. No model ever sees it.
+            `calibrate` checks the fit on held-out comparisons; by default, only where that is quick.
 
     Returns:
         The `Run`; with `dry_run`, a table of calls, tokens and cost by stage; with `stop_after`, None.
@@ -88,92 +143,122 @@ def discover(
     Raises:
         Paused: Answers or money are awaited.
     """
-    fitting, calls = split_options("discover", options)
-    design = Design(
-        method=method,
-        degree=degree,
-        within=within,
-        sample=sample,
-        seed=fitting.seed,
-        features=_read_features(features),
-        looks=looks,
-        repeats=repeats,
-        rounds=rounds,
-        target_reliability=target_reliability,
-        pairing=pairing,
-        stop_after=stop_after,
-    )
-    folder = out_folder(
-        out,
-        "discover",
-        {files.ITEMS: items},
-        [features, context_file, prompts],
-        renamed=bool(id_column or text_column),
-    )
-    table = identified(folder, read_items(items, id_column=id_column, text_column=text_column))
-    extras = Extras(outcome, calibrate).checked(table, folder)
-    panel = make_panel(folder, calls, model, group_model, context, context_file, prompts)
-    plan = choose_plan(panel, design, table)
+    refuse_unknown("discover", options, DiscoverKeywords.__annotations__)
+    given: dict[str, Any] = dict(options)
+    fitting, calls = split_options("discover", {k: given[k] for k in OF_THE_FIT + OF_THE_CALLS if k in given})
+    design = _design(given | {"stop_after": stop_after})
+    columns: dict[str, Any] = {name: given.get(name) for name in ("id_column", "text_column")}
+    named_files = [given.get(name) for name in ("features", "context_file", "prompts")]
+    folder = out_folder(out, "discover", {files.ITEMS: items}, named_files, renamed=any(columns.values()))
+    table = identified(folder, read_items(items, **columns))
+    extras = Extras(given.get("outcome"), given.get("calibrate")).checked(table, folder)
+    if extras.outcome in design.show:
+        raise InputError(f"--show names {extras.outcome!r}, which is the outcome, and no model may see that.")
+    wording = map(given.get, ("group_model", "context", "context_file", "prompts"))
+    panel = make_panel(folder, calls, model, *wording)
+    if panel.prompts.format == 1:
+        design = format1.as_begun(design, folder, panel.door.settings.budget)
+    elif calls.budget is None and panel.door.settings.budget and design.sized_by_degree:
+        design = replace(
+            design, degree=design.degree or folder.settings.get("degree")
+        )  # `score` may raise it.
+    plan = choose_plan(panel, design, list(shown_texts(table, design.show).values()))
     panel.reserves = plan.reserves
-    study = Study(folder, panel, design, plan, table)
-    requests = [question.request(study.texts, panel.prompts) for question in study.open_questions()]
+    planned = Discovery(folder, panel, design, plan, table)
+    Rubric(planned).check_promotions()
+    planned.refuse_if_nothing_to_compare()
     if dry_run:
-        return _still_to_pay(study, requests)
-    check_affordable(panel, plan)
+        return still_to_pay(planned)
+    if not folder.has(files.CODEBOOK):
+        check_affordable(panel, plan)
+    if panel.prompts.format == 1:
+        format1.announce(planned)
     if len(panel.judges) > 1:
         fitting = replace(fitting, citation=fitting.citation or "judge", winner=fitting.winner or "judge")
 
     settings = asdict(design) | asdict(extras) | {"fit": fitting.to_json()}
     with workspace(folder, "discover", settings | {"degree": plan.degree, "sample": plan.sample}, panel):
-        restart_unless(folder, [describe_panel(panel), design.features])
-        study = Study(folder, panel, design, plan, adopt_items(folder, table))
+        _restart_if_changed(planned)
+        run = Discovery(folder, panel, design, plan, adopt_items(folder, table))
         try:
-            _ask(study, fitting)
+            fit = _ask(run, fitting)
         finally:
-            study.save_rationales()
+            run.save_rationales()
         warn_of_failures(panel)
         if stop_after:
             return None
         record_usage(folder, panel)
-        run = fit_folder(folder, fitting, extras)
-    warn_if_short_of_target(run, target_reliability)
-    pause_if_short(panel, ["compare", "rate"] if degree else ["rate"])
-    return run
+        result = fit_folder(folder, fitting, extras, fit)
+    _warn_if_short_of_target(result, design)
+    pause_if_short(panel, ["compare", "rate"] if given.get("degree") else ["rate"])
+    return result
 
 
-def _ask(study: Study, fitting: FitOptions) -> None:
-    """Every stage that calls a model, in order."""
-    design = study.design
-    study.compare()
+def _ask(run: Discovery, fitting: FitOptions) -> "Fit | None":
+    """Every stage that calls a model, in order. Returns the final fit, if a stage has made it already."""
+    design, old = run.design, run.panel.prompts.format == 1
+    run.compare()
     if design.stop_after == "compare":
-        return
-    study.group()
+        return None
+    if design.fused and not old:
+        return _rate_and_check(Flow(run), fitting)
+    pairwise.group(run)
     if design.fused:
-        study.look_again()
+        format1.look_again(run)
     if design.fused or design.features:
-        study.verify()
+        pairwise.verify(run, seldom_cited=design.fused)
     if design.stop_after == "group":
-        return
+        return None
     if design.fused:
-        study.rate()
+        format1.rate(run)
     else:
-        study.folder.remove(files.RATINGS)
-    study.spend_rounds(partial(next_pairs, study, fitting))
+        withdraw(run.folder, files.RATINGS)
+        run.folder.remove(files.EVIDENCE, files.CHECK, files.CANDIDATES)
+        run.folder.update_summary(check=None)
+    pairwise.spend_rounds(run, fitting, partial(pairwise.group, run, propose=False))
+    return None
 
 
-def _still_to_pay(study: Study, requests: Sequence[Request]) -> pd.DataFrame:
-    """Requests that can be written are counted. Other stages are projected, unless the run is past them."""
-    door, guides = study.panel.door, study.folder / files.GUIDES
-    begun = door.usage()
-    estimates = {stage: estimate for stage, estimate in study.plan.estimates.items() if stage not in begun}
-    estimates["compare"] = door.estimate("compare", requests)
-    if study.design.fused and guides.exists():
-        planned = rating_requests(study.panel, study.texts, read_guides(guides), study.design.repeats)
-        estimates["rate"] = door.estimate("rate", [request for _, _, request in planned])
-    in_order = [estimates[stage] for stage in study.plan.estimates if stage in estimates]
-    table = cost_table([*in_order, *study.plan.optional])
-    table.attrs = {"degree": study.plan.degree, "sample": study.plan.sample, "items": len(study.items)}
-    return table
+def _rate_and_check(flow: Flow, fitting: FitOptions) -> "Fit | None":
+    run = flow.run
+    flow.write_rubric()
+    if run.design.stop_after:
+        flow.stop_at_the_rubric()
+        return None
+    flow.rate()
+    flow.save()
+    if run.design.target_reliability is None:
+        pairwise.spend_rounds(run, fitting, flow.rubric.place)
+    return allowance.spend(flow, fitting)
+
+
+def _design(given: Mapping[str, Any]) -> Design:
+    chosen = {field.name: given[field.name] for field in fields(Design) if given.get(field.name) is not None}
+    for name in ("show", "promote"):
+        names = chosen.get(name, ())
+        chosen[name] = [names] if isinstance(names, str) else list(names)
+    chosen["features"] = _read_features(given.get("features"))
+    return Design(**chosen)
+
+
+def _restart_if_changed(run: Discovery) -> None:
+    """Another judge, context or wording calls for a new rubric. More features of the user's own do not."""
+    decisions, design = run.folder.decisions, run.design
+    own = decisions.get("own features")
+    if run.panel.prompts.format == 1 or own is None or not own.items() <= design.features.items():
+        own = dict(design.features)
+    restart_unless(run.folder, [describe_panel(run.panel), own, *design.show])
+    run.decide({"own features": own})
+
+
+def _warn_if_short_of_target(run: "Run", design: Design) -> None:
+    if design.target_reliability is not None and (short := pairwise.short_of(run, design.target)):
+        warnings.warn(
+            f"These features are still below a reliability of {design.target:g}: {', '.join(short)}. "
+            "Raise --rounds or --budget, try a stronger judge, or leave them out with --drop.",
+            FeatureChoiceWarning,
+            stacklevel=3,
+        )
 
 
 def _read_features(source: Source | Mapping[str, str] | None) -> dict[str, str]:

@@ -5,6 +5,8 @@ import json
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -19,6 +21,7 @@ from featurechoice.data.codebook import (
 from featurechoice.data.tables import read_table, write_csv
 from featurechoice.runs import files
 from featurechoice.runs.folder import Folder
+from featurechoice.runs.record import digest_of
 from featurechoice.stages.group import group
 from featurechoice.stages.panel import Panel
 
@@ -27,8 +30,16 @@ _LEAST_SUPPORT = 3
 
 
 def current_codebook(folder: Folder) -> Codebook:
-    path = folder / files.CODEBOOK
-    return read_codebook(path) if path.exists() else Codebook.build([])
+    path, names = folder / files.CODEBOOK, folder / files.NAMES
+    if not path.exists():
+        return Codebook.build([])
+    return _read_codebook(path, digest_of(path), names.exists() and digest_of(names))
+
+
+@lru_cache(maxsize=2)
+def _read_codebook(path: Path, *_digests: object) -> Codebook:
+    """Nearly every step of a run asks for it, and few change it."""
+    return read_codebook(path)
 
 
 def restart_unless(folder: Folder, basis: Any) -> None:
@@ -61,11 +72,11 @@ def grow_codebook(
     lacking = {name: own[name] for name in own if name not in placed and not before.resolve(name)}
     codebook = before.extended(descriptions=lacking)
     unseen = {phrase: n for phrase, n in counts.items() if phrase not in placed and phrase not in codebook}
-    grown = group(panel, unseen, codebook, propose=propose)
+    grown = group(panel, unseen, codebook, propose=propose, first=not placed)
     if placed:
         grown = _only_supported(grown, codebook, unseen, sum(counts.values()) / 200)
     if grown.features:
-        _save(folder, grown, before, {"placed": sorted(placed | counts.keys() | own.keys())})
+        save_codebook(folder, grown, before, {"placed": sorted(placed | counts.keys() | own.keys())})
     return grown
 
 
@@ -81,7 +92,7 @@ def weigh_candidates(
         placed -= again
     unseen = {phrase: n for phrase, n in counts.items() if phrase not in placed and phrase not in codebook}
     grown = _only_supported(group(panel, unseen, codebook), codebook, unseen, calls / 5)
-    _save(folder, grown, before, {"placed": sorted(placed | counts.keys()), step: True})
+    save_codebook(folder, grown, before, {"placed": sorted(placed | counts.keys()), step: True})
 
 
 def _only_supported(grown: Codebook, known: Codebook, counts: Mapping[str, int], least: float) -> Codebook:
@@ -105,7 +116,7 @@ def _only_supported(grown: Codebook, known: Codebook, counts: Mapping[str, int],
     return Codebook.build([*rows, *((phrase, "") for phrase in orphans)], kept, grown.past)
 
 
-def _save(folder: Folder, codebook: Codebook, before: Codebook, decisions: Mapping[str, Any]) -> None:
+def save_codebook(folder: Folder, codebook: Codebook, before: Codebook, decisions: Mapping[str, Any]) -> None:
     """An edited file only gains rows at its end."""
     added, edited = codebook.rows.iloc[len(before.entries) :], folder.edited(files.CODEBOOK)
     if edited:

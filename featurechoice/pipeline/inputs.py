@@ -38,7 +38,7 @@ class Inputs:
     rationales: list[Rationale] | None = None
     codebook: Codebook | None = None
 
-    def fit(self, options: FitOptions, start: "Memory | None" = None) -> "Fit":
+    def fit(self, options: FitOptions, start: "Fit | Memory | None" = None) -> "Fit":
         from featurechoice.analysis.fitting import fit_verdicts
 
         descriptions = self.codebook.descriptions if self.codebook else None

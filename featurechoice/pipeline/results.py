@@ -13,6 +13,7 @@ from featurechoice.data.verdicts import feature_columns
 from featurechoice.errors import InputError
 from featurechoice.inference.options import FitOptions
 from featurechoice.pipeline.counts import count
+from featurechoice.pipeline.findings import save_findings
 from featurechoice.pipeline.inputs import Inputs, read_inputs
 from featurechoice.runs import files
 from featurechoice.runs.folder import Folder
@@ -99,6 +100,7 @@ def fit_folder(folder: Folder, options: FitOptions, extras: Extras, fit: "Fit | 
     save(run, folder)
     run.summary["settings"] |= asdict(extras)
     run = replace(run, path=folder.path, summary=folder.update_summary(**run.summary))
+    save_findings(run, folder)
     draw_report(run, folder)
     return run
 

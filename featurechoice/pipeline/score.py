@@ -12,13 +12,14 @@ import pandas as pd
 from featurechoice.analysis.new_texts import score_new
 from featurechoice.data.codebook import Codebook
 from featurechoice.data.folder import PathLike
+from featurechoice.data.guides import read_guides
 from featurechoice.data.items import read_items
 from featurechoice.data.ratings import carry_ratings, read_ratings
 from featurechoice.data.tables import Source
 from featurechoice.data.verdicts import build_verdicts
 from featurechoice.errors import FeatureChoiceWarning, InputError, Paused
 from featurechoice.llm import CallOptions, CostEstimate, Door
-from featurechoice.pipeline.costs import cost_table, sample_of
+from featurechoice.pipeline.costs import cost_table, project_guides
 from featurechoice.pipeline.options import OF_THE_CALLS, refuse_unknown
 from featurechoice.pipeline.panels import panel_of_run
 from featurechoice.pipeline.spending import paying, warn_of_failures
@@ -28,8 +29,10 @@ from featurechoice.runs.output import check_output, write_output
 from featurechoice.runs.run import Run, folder_of, load
 from featurechoice.stages import anchor
 from featurechoice.stages.compare import Question, questions
+from featurechoice.stages.guides import write_guides
 from featurechoice.stages.panel import Panel
-from featurechoice.stages.rate import GUIDES_PER_CALL, rate, rating_requests, read_guides, write_guides
+from featurechoice.stages.rate import rate, rating_requests
+from featurechoice.stages.sampling import sample_of
 
 DEFAULT_ANCHORS = 16
 REFERENCE_ITEMS = 100
@@ -188,11 +191,9 @@ class _ByRating(_Route):
             )
         except InputError:  # They have yet to be written.
             guides = pd.DataFrame({"feature": list(self.rubric), "guide": "word " * 60, "call": 0})
-            calls, size = -(-len(guides) // GUIDES_PER_CALL), min(len(guides), GUIDES_PER_CALL)
-            tokens = {"input_tokens": 500 + 400 * size, "output_tokens": 80 * size}
-            writing = [door.project("guide", self.panel.editor, calls=calls, **tokens)]
+            writing = [project_guides(self.panel, len(guides))]
         planned = rating_requests(self.panel, self._reference | self.new, guides, self._repeats)
-        return [*writing, door.estimate("rate", [request for _, _, request in planned])]
+        return [*writing, door.estimate("rate", planned)]
 
     def scores(self) -> pd.DataFrame:
         ratings = rate(self.panel, self._reference | self.new, self._guides(self.panel), self._repeats)
@@ -235,8 +236,7 @@ class _ByRating(_Route):
     def _guides(self, panel: Panel) -> pd.DataFrame:
         if self._stored is not None:
             return read_guides(self.folder / files.GUIDES)
-        guides = write_guides(panel, list(self.rubric), self.run.rationales or [], self._codebook)
-        return pd.DataFrame({"feature": list(guides), "guide": list(guides.values()), "call": 0})
+        return write_guides(panel, list(self.rubric), self.run.rationales or [], self._codebook, self.old)
 
 
 def _usable(run: Run) -> Run:

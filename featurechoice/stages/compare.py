@@ -72,8 +72,12 @@ class Question:
         )
 
     def rationale(self, answer: Any, texts: Mapping[str, str] | None = None) -> Rationale:
-        """The record of an answer. Without one it has no differences, which makes the comparison missing."""
-        names, found = list(self.features or ()), None
+        """The record of an answer. Without one it has no differences, which makes the comparison missing.
+
+        Given the texts, its evidence is looked up in them.
+        """
+        names = list(self.features or ())
+        found: Any = None
         if isinstance(answer, Sides):
             sides = {"first": answer.first, "second": answer.second}.items()
             found = [{"feature": names[n - 1], "winner": side} for side, ns in sides for n in sorted(set(ns))]

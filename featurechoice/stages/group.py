@@ -4,9 +4,8 @@ One call proposes features from a bounded list of phrases; then any number of ca
 every phrase under them. No request grows with the corpus, and no chunk can invent a duplicate feature.
 """
 
-import random
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from functools import partial
 
 from pydantic import BaseModel
@@ -19,6 +18,7 @@ from featurechoice.errors import FeatureChoiceError, FeatureChoiceWarning
 from featurechoice.llm import Request
 from featurechoice.stages.panel import Panel
 from featurechoice.stages.prompting import fence, numbered, one_line
+from featurechoice.stages.sampling import commonest_and_rare
 
 PHRASES_TO_PROPOSE = 1200
 PHRASES_TO_PLACE = 150
@@ -39,40 +39,57 @@ class Placement(BaseModel):
     rows: list[list[int]]
 
 
-def group(panel: Panel, counts: Mapping[str, int], codebook: Codebook, *, propose: bool = True) -> Codebook:
+def group(
+    panel: Panel, counts: Mapping[str, int], codebook: Codebook, *, propose: bool = True, first: bool = False
+) -> Codebook:
     """The codebook with a row for each phrase in `counts`, and with any features that they call for.
 
-    Where the phrases are too many to be shown at once, those left without a feature get another pass.
+    Where the phrases are too many to be shown at once, those left without a feature get another pass. So do
+    those of the `first` grouping that loses most mentions, which is refused if that does not mend it.
     """
     check_limit(len(counts), MAX_PHRASES, "Distinct phrases", "Use a sample of the comparisons.")
     waiting = sorted(counts, key=lambda phrase: (-counts[phrase], phrase))
     for number in range(_PASSES):
-        shown = _sample(waiting)
+        shown = commonest_and_rare(waiting, PHRASES_TO_PROPOSE)
         new = _propose(panel, {p: counts[p] for p in shown}, codebook) if propose and shown else {}
         if number and not new:
             break
         codebook = codebook.extended(descriptions=new)
-        rows = _place(panel, [p for p in waiting if p not in codebook], codebook.descriptions)
+        rows = place(panel, [p for p in waiting if p not in codebook], codebook.descriptions)
         codebook = codebook.extended(rows)
         waiting = [phrase for phrase in waiting if phrase not in codebook]
-        if not propose or set(waiting) <= set(shown):
+        covered = counts.keys() - set(waiting)
+        if not propose or (set(waiting) <= set(shown) and not (first and _mostly_lost(counts, covered))):
             break
+    if first:
+        refuse_poor_grouping(panel, counts, counts.keys() - set(waiting))
     return codebook.extended(Entry(phrase, "") for phrase in waiting)
 
 
-def _sample(phrases: Sequence[str]) -> list[str]:
-    """The commonest phrases, and a sample of the rare ones, which in some corpora carry most mentions."""
-    if len(phrases) <= PHRASES_TO_PROPOSE:
-        return list(phrases)
-    half = PHRASES_TO_PROPOSE // 2
-    return [*phrases[:half], *random.Random(0).sample(phrases[half:], half)]
+def refuse_poor_grouping(panel: Panel, counts: Mapping[str, int], covered: Container[str]) -> None:
+    if _mostly_lost(counts, covered):
+        lost = sum(count for phrase, count in counts.items() if phrase not in covered)
+        raise FeatureChoiceError(
+            f"The features that {panel.editor} proposed, although it was asked again, leave out {lost} of "
+            f"the judge's {sum(counts.values())} mentions. The comparisons are kept: run again with a "
+            "stronger --group-model."
+        )
+
+
+def _mostly_lost(counts: Mapping[str, int], covered: Container[str]) -> bool:
+    return 2 * sum(count for phrase, count in counts.items() if phrase not in covered) > sum(counts.values())
 
 
 def _propose(panel: Panel, counts: Mapping[str, int], codebook: Codebook) -> dict[str, str]:
     body = fence("phrases", "\n".join(f"{count} {phrase}" for phrase, count in counts.items()))
     messages = panel.prompts.messages("propose", body, known_features=numbered(codebook.descriptions))
     request = Request(
-        messages, Proposal, panel.editor, label="the list of features", answer_tokens=1500, check=_check_names
+        messages,
+        Proposal,
+        panel.editor,
+        label="the list of features",
+        answer_tokens=1500,
+        check=partial(_check_names, bool(codebook.features)),
     )
     (answer,) = panel.door.ask("group", [request])
     if answer is None:
@@ -85,7 +102,8 @@ def _propose(panel: Panel, counts: Mapping[str, int], codebook: Codebook) -> dic
     return {name: about for name, about in new.items() if fold_case(name) not in taken}
 
 
-def _place(panel: Panel, phrases: Sequence[str], features: Mapping[str, str]) -> list[Entry]:
+def place(panel: Panel, phrases: Sequence[str], features: Mapping[str, str]) -> list[Entry]:
+    """A row for each feature that a phrase speaks of."""
     if not features:
         return []
     names, ordered = list(features), sorted(phrases)
@@ -121,7 +139,9 @@ def _place(panel: Panel, phrases: Sequence[str], features: Mapping[str, str]) ->
     return list(entries)
 
 
-def _check_names(answer: Proposal) -> None:
+def _check_names(some_known: bool, answer: Proposal) -> None:
+    if not answer.features and not some_known:
+        raise ValueError("no feature is known yet, so the list cannot be empty")
     if len(answer.features) > _MOST_FEATURES:
         raise ValueError(f"{len(answer.features)} features are too many")
     if not all(0 < len(feature.name.strip()) <= 100 for feature in answer.features):

@@ -39,6 +39,5 @@ class Panel:
     def compare(self, stage: str, questions: Sequence[Question], texts: Mapping[str, str]) -> list[Rationale]:
         """One record per question. An unanswered one has no differences, so it is missing, not uncited."""
         answers = self.ask_within_budget(stage, [q.request(texts, self.prompts) for q in questions])
-        return [
-            question.rationale(answer, texts) for question, answer in zip(questions, answers, strict=True)
-        ]
+        quoted = texts if self.prompts.format > 1 else None  # Format 1 asked for remarks, not quotations.
+        return [q.rationale(answer, quoted) for q, answer in zip(questions, answers, strict=True)]

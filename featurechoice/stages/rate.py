@@ -1,113 +1,178 @@
-"""Write a scoring guide per feature from the rationales, and rate each text by the guides in one call."""
+"""Rate one text by the guides, in one call."""
 
 import random
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from functools import cache
-from typing import Annotated, Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import Annotated, Any, Literal
 
 import pandas as pd
 from pydantic import BaseModel, Field, create_model
 
-from featurechoice.data.cells import as_text, ids, numbers
-from featurechoice.data.codebook import Codebook
-from featurechoice.data.rationales import Rationale
-from featurechoice.data.tables import Source, read_table
-from featurechoice.data.verdicts import citations
+from featurechoice.data.guides import wording_of
 from featurechoice.llm import Request
 from featurechoice.stages.panel import Panel
-from featurechoice.stages.prompting import fence, numbered, one_line
+from featurechoice.stages.prompting import fence, numbered, one_line, quoted_from
 
-GUIDES_PER_CALL = 10
-_REMARKS_PER_FEATURE = 25
+MOST_QUOTES = 3
+MOST_NOTES = 2
+TOKENS_PER_MARK = 6
+Part = Literal["overall", "quotes", "notable"]
+EVERYTHING: tuple[Part, ...] = ("overall", "quotes", "notable")
+TOKENS_PER_PART = {"overall": 5, "quotes": 65, "notable": 25}
 
 
-def read_guides(source: Source) -> pd.DataFrame:
-    """`feature`, `guide` and `call`. Features added late get a call of their own, to spare the others."""
-    table = read_table(source, ["feature", "guide", "call"], what="the guides")
-    columns = {
-        "feature": ids(table, "feature", unique=True),
-        "guide": as_text(table["guide"]),
-        "call": numbers(table, "call").fillna(0).astype(int),
+class Quote(BaseModel):
+    feature: int
+    quote: str
+
+
+class Notable(BaseModel):
+    attribute: str
+    quote: str | None = None
+
+
+_FIELDS: dict[str, Any] = {
+    "overall": (float | None, None),
+    "quotes": (list[Quote], []),
+    "notable": (list[Notable], []),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Rating:
+    """One answer. `quotes` are by feature and `notable` by attribute; every passage stands in the text."""
+
+    item: str
+    repeat: int
+    rater: str
+    marks: dict[str, float]
+    quotes: dict[str, str] = field(default_factory=dict)
+    notable: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class RatingSheet:
+    """What one call asks of a text: a mark for each of `guides`, and the other `parts` of an answer.
+
+    A repeat lists the features in a new order and goes to the next judge. Within a repeat one judge rates
+    every text, since judges use the scale differently.
+    """
+
+    guides: Mapping[str, str]
+    repeat: int = 0
+    parts: Sequence[Part] = EVERYTHING
+
+    @cached_property
+    def order(self) -> list[str]:
+        names = list(self.guides)
+        return random.Random(self.repeat).sample(names, len(names)) if self.repeat else names
+
+    @cached_property
+    def _listing(self) -> str:
+        return numbered({name: self.guides[name] for name in self.order}, "f")
+
+    def request(self, panel: Panel, item: str, text: str) -> Request:
+        name = "RepeatedRatings" if self.repeat else "Ratings"
+        return Request(
+            panel.prompts.messages("rate", fence("text", text), features=self._listing),
+            _schema(name, len(self.guides), tuple(self.parts), panel.prompts.format),
+            self._rater(panel),
+            replicate=self.repeat,
+            label=f"item {item}",
+            about=(item,),
+            answer_tokens=10
+            + TOKENS_PER_MARK * len(self.guides)
+            + sum(TOKENS_PER_PART[p] for p in self.parts),
+            check=_check_range,
+        )
+
+    def rating(self, panel: Panel, item: str, text: str, answer: Any) -> Rating:
+        marks = {name: getattr(answer, f"f{number}") for number, name in enumerate(self.order, 1)}
+        if getattr(answer, "overall", None) is not None:
+            marks["overall"] = answer.overall
+        quotes = {
+            self.order[found.feature - 1]: passage
+            for found in getattr(answer, "quotes", ())[:MOST_QUOTES]
+            if 1 <= found.feature <= len(self.order) and (passage := quoted_from(text, found.quote))
+        }
+        notable = {
+            attribute: quoted_from(text, found.quote) or ""
+            for found in getattr(answer, "notable", ())[:MOST_NOTES]
+            if (attribute := one_line(found.attribute)[:100])
+        }
+        return Rating(item, self.repeat, self._rater(panel), marks, quotes, notable)
+
+    def _rater(self, panel: Panel) -> str:
+        return panel.judges[self.repeat % len(panel.judges)]
+
+
+def ask_ratings(
+    panel: Panel, stage: str, planned: Sequence[tuple[str, RatingSheet]], texts: Mapping[str, str]
+) -> list[Rating]:
+    """The ratings of each item on its sheet, without those that got no answer."""
+    answers = panel.ask_within_budget(stage, [sheet.request(panel, i, texts[i]) for i, sheet in planned])
+    return [
+        sheet.rating(panel, item, texts[item], answer)
+        for (item, sheet), answer in zip(planned, answers, strict=True)
+        if answer is not None
+    ]
+
+
+def ratings_table(ratings: Iterable[Rating], items: Iterable[str], features: Iterable[str]) -> pd.DataFrame:
+    """A row for each item and repeat, with `rater` where there are several, and `overall` where it was asked.
+
+    An item that has no rating has an empty row.
+    """
+    place = {item: number for number, item in enumerate(items)}
+    rows: dict[tuple[int, int], dict[str, Any]] = {
+        (0, number): {"id": item} for item, number in place.items()
     }
-    return pd.DataFrame(columns).reset_index(drop=True)
-
-
-def write_guides(
-    panel: Panel, features: Sequence[str], records: Sequence[Rationale], codebook: Codebook
-) -> dict[str, str]:
-    """A guide for each feature. Where the model fails to write one, the description stands in."""
-    remarks = _remarks(records, codebook)
-    chunks = [features[i : i + GUIDES_PER_CALL] for i in range(0, len(features), GUIDES_PER_CALL)]
-    requests = []
-    for chunk in chunks:
-        listing = numbered({name: codebook.descriptions[name] for name in chunk}, "f").split("\n")
-        blocks = ("\n".join([line, *remarks[name]]) for line, name in zip(listing, chunk, strict=True))
-        messages = panel.prompts.messages("guide", fence("features", "\n\n".join(blocks)))
-        label, schema = f"the guides from {chunk[0]!r}", _schema("Guides", len(chunk))
-        requests.append(Request(messages, schema, panel.editor, label=label, answer_tokens=80 * len(chunk)))
-    guides = {name: codebook.descriptions[name] for name in features}
-    for chunk, answer in zip(chunks, panel.door.ask("guide", requests), strict=True):
-        if answer is not None:
-            guides.update(zip(chunk, map(one_line, answer.model_dump().values()), strict=True))
-    return guides
+    for rating in ratings:
+        row = rows.setdefault((rating.repeat, place[rating.item]), {"id": rating.item})
+        row.update(rating.marks, rater=rating.rater)
+    table = pd.DataFrame([rows[key] for key in sorted(rows)], columns=["id", "rater", *features, "overall"])
+    unused = {"rater": table["rater"].nunique() < 2, "overall": table["overall"].isna().all()}
+    table = table.drop(columns=[name for name in unused if unused[name]])
+    return table.astype(dict.fromkeys(table.columns.drop(["id", "rater"], errors="ignore"), float))
 
 
 def rate(panel: Panel, texts: Mapping[str, str], guides: pd.DataFrame, repeats: int = 1) -> pd.DataFrame:
-    """`id`, then each feature's mean rating from 0 to 10, or NaN where no call was answered."""
-    planned = rating_requests(panel, texts, guides, repeats)
-    answers = panel.ask_within_budget("rate", [request for _, _, request in planned])
-    rows = [
-        {"id": item, **dict(zip(names, answer.model_dump().values(), strict=True))}
-        for (item, names, _), answer in zip(planned, answers, strict=True)
-        if answer is not None
-    ]
-    table = pd.DataFrame(rows, columns=["id", *guides["feature"]]).set_index("id").astype(float)
-    return table.groupby("id").mean().reindex(pd.Index(list(texts), name="id")).reset_index()
+    """The table of every text's ratings on all the guides, from 0 to 10."""
+    planned = [(item, sheet) for sheet in _sheets(panel, guides, repeats) for item in texts]
+    return ratings_table(ask_ratings(panel, "rate", planned, texts), texts, guides["feature"])
 
 
 def rating_requests(
     panel: Panel, texts: Mapping[str, str], guides: pd.DataFrame, repeats: int = 1
-) -> list[tuple[str, list[str], Request]]:
-    """Each item, the features in the order asked, and the request.
+) -> list[Request]:
+    """The requests that `rate` makes."""
+    return [
+        sheet.request(panel, *pair) for sheet in _sheets(panel, guides, repeats) for pair in texts.items()
+    ]
 
-    A repeat lists the features in a new order and goes to the next judge. Within a repeat one judge rates
-    every item, since judges use the scale differently.
-    """
-    planned = []
-    for repeat in range(repeats):
-        for _, part in guides.groupby("call"):
-            rows = list(zip(part["feature"], part["guide"], strict=True))
-            rubric = dict(random.Random(repeat).sample(rows, len(rows)) if repeat else rows)
-            listing = numbered(rubric, "f")
-            for item, text in texts.items():
-                request = Request(
-                    panel.prompts.messages("rate", fence("text", text), features=listing),
-                    _schema("Ratings", len(rubric)),
-                    panel.judges[repeat % len(panel.judges)],
-                    replicate=repeat,
-                    label=f"item {item}",
-                    answer_tokens=10 + 6 * len(rubric),
-                )
-                planned.append((item, list(rubric), request))
-    return planned
+
+def _sheets(panel: Panel, guides: pd.DataFrame, repeats: int) -> list[RatingSheet]:
+    """Format 1 asked for marks alone, and for the features of each `call` apart."""
+    if panel.prompts.format == 1:
+        calls = [wording_of(part) for _, part in guides.groupby("call")]
+        return [RatingSheet(wording, repeat, ()) for repeat in range(repeats) for wording in calls]
+    return [RatingSheet(wording_of(guides), r, ("overall",) if r else EVERYTHING) for r in range(repeats)]
 
 
 @cache
-def _schema(name: str, count: int) -> type[BaseModel]:
-    """One required field per feature, so that a skipped feature cannot shift the others."""
-    kind: Any = Annotated[float, Field(ge=0, le=10)] if name == "Ratings" else str
-    fields: dict[str, Any] = {f"f{number}": (kind, ...) for number in range(1, count + 1)}
+def _schema(name: str, count: int, parts: tuple[Part, ...], format: int) -> type[BaseModel]:
+    """One required field per feature, so that a skipped feature cannot shift the others.
+
+    The range is checked apart, because stating it for every field costs more tokens than the marks do.
+    """
+    mark: Any = Annotated[float, Field(ge=0, le=10)] if format == 1 else float
+    fields: dict[str, Any] = {f"f{number}": (mark, ...) for number in range(1, count + 1)}
+    fields |= {part: _FIELDS[part] for part in parts}
     return create_model(name, **fields)
 
 
-def _remarks(records: Sequence[Rationale], codebook: Codebook) -> dict[str, list[str]]:
-    found: dict[str, dict[str, None]] = defaultdict(dict)
-    for record in records:
-        for feature, _, difference in citations(record, codebook) if record.mode != "asked" else ():
-            remark = ": ".join(filter(None, [difference.feature, difference.evidence]))
-            found[feature][f"- {one_line(remark)[:200]}"] = None
-    return {
-        name: random.Random(0).sample(list(found[name]), min(len(found[name]), _REMARKS_PER_FEATURE))
-        for name in codebook.features
-    }
+def _check_range(answer: BaseModel) -> None:
+    for name, value in answer:
+        if isinstance(value, float) and not 0 <= value <= 10:
+            raise ValueError(f"{name} must be from 0 to 10")

@@ -11,20 +11,26 @@ from featurechoice.cli.app import Items, Out, app
 from featurechoice.cli.call_flags import CALLS, DRY_RUN
 from featurechoice.cli.flags import takes
 from featurechoice.cli.printing import say, show
+from featurechoice.runs import files
 
 DESIGN = flags.panel(
-    "Design",
-    method=(str, "fused|pairwise", "fused (default) adds a second look and ratings to the comparisons."),
-    degree=(int, "D", "Comparisons per item: 12, or what --budget affords."),
-    within=(str, "COLUMN", "Pair only items that agree in this column."),
-    sample=(int, "N", "Compare only this many items, and rate the rest."),
-    features=(Path, "CSV", "Your own rubric (feature, description), to verify and add to."),
-    looks=(int, "N", "The most rounds of the second look (3)."),
-    repeats=(int, "N", "Rating calls per item (1)."),
-    rounds=(int, "N", "The most further rounds, each of two comparisons per item."),
-    target_reliability=(float, "R", "Add rounds until every kept feature is this reliable."),
-    pairing=(str, "random|adaptive", "How further rounds choose their pairs (random)."),
-    stop_after=(str, "compare|group", "Stop early, for instance to edit the codebook before rating."),
+    "Rubric",
+    show=(list[str], "COLUMN", "Show this column with each text, such as its question. Repeatable."),
+    features=(Path, "CSV", "Your own rubric (feature, description), to check and add to."),
+    promote=(list[str], "CANDIDATE", "Add this feature from candidates.csv to the rubric. Repeatable."),
+    looks=(int, "N", "The most rounds of asking what else differs (3)."),
+    stop_after=(str, "compare|group", "Stop early; group stops with the rubric, before any text is rated."),
+) + flags.panel(
+    "Measuring",
+    method=(str, "fused|pairwise", "fused (default) rates every text; pairwise, the paper's, only compares."),
+    target_reliability=(float, "R", "What the check holds each feature to (0.8)."),
+    allowance=(int, "CALLS", "The most that may be spent on features that fall short; see --dry-run."),
+    repeats=(int, "N", "Ratings of each text (1)."),
+    within=(str, "COLUMN", "Compare only texts that agree in this column."),
+    degree=(int, "D", "Give every text this many open comparisons (pairwise: 12, or what --budget affords)."),
+    sample=(int, "N", "Give them to only this many texts, and rate the rest."),
+    rounds=(int, "N", "Further rounds of two comparisons per text; with a target, the most purchases."),
+    pairing=(str, "random|adaptive", "How further comparisons choose their pairs (random)."),
 )
 
 
@@ -53,5 +59,6 @@ def discover(
     if result is not None:
         show(result)
     else:
-        made = "codebook.csv" if options["stop_after"] == "group" else "rationales.jsonl"
-        say(f"Wrote {out / made}. Look it over, then run the command again without --stop-after.")
+        made = [files.CODEBOOK, files.GUIDES, files.CANDIDATES] if options["stop_after"] == "group" else []
+        paths = [str(out / file) for file in made or [files.RATIONALES] if (out / file).exists()]
+        say(f"Look over {', '.join(paths)}. Then run the command again without --stop-after.")
