@@ -29,7 +29,7 @@ PHONE = {"viewport": {"width": 375, "height": 700}, "has_touch": True, "is_mobil
 VIEWS = ["overview", "rubric", "shortlist", "text/Essay1", "pair", "checks"]
 pytestmark = [
     pytest.mark.xdist_group("report"),
-    pytest.mark.skipif(not hasattr(fc.Run, "overall"), reason="needs levels and the overall score"),
+    pytest.mark.skipif(not hasattr(fc.Run, "total"), reason="needs levels and the overall score"),
 ]
 
 
@@ -376,7 +376,7 @@ def test_every_quotation_in_the_demo_occurs_in_the_text_that_it_stands_under(bro
 
 def test_without_choices_there_is_no_ranking_only_a_request_for_weights(variant, run):
     features = run.features.assign(weight=np.nan, weight_lower=np.nan, weight_upper=np.nan)
-    bare = replace(run, features=features, overall=None, choices=None, items=None, rationales=None)
+    bare = replace(run, features=features, overall=None, summary={}, items=None, rationales=None)
     with variant(bare, "shortlist") as page:
         expect(page.locator("#list-status")).to_contain_text("Give a weight")
         assert page.locator("#list .place").count() == 0 and len(listed(page)) == 60

@@ -10,13 +10,5 @@ def column(run: Run, name: str) -> pd.Series:
     return run.intervals.get(name, pd.Series(np.nan, run.intervals.index))
 
 
-def overall(run: Run) -> pd.DataFrame | None:
-    return getattr(run, "overall", None)
-
-
-def choices(run: Run) -> dict | None:
-    return getattr(run, "choices", None)
-
-
 def shared(run: Run) -> np.ndarray:
     return np.asarray(getattr(run, "shared_error", 0 * run.scores))

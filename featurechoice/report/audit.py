@@ -32,35 +32,46 @@ def biases(audit: Audit) -> Iterator[Point]:
 
 
 def _position(found: dict) -> Point:
-    estimate, lower, upper = (found[f"position{end}"] for end in ("", "_lower", "_upper"))
-    note = found.get("position_note", "")
+    part = "position" if pd.notna(found["position"]) else "position_alone"
+    estimate, lower, upper = _bounds(found, part)
     if pd.isna(estimate):
-        return Point(False, "A bias to one position cannot be estimated.", note)
-    fair = lower <= 0 <= upper
-    favoured = f"It favours the text shown {'first' if estimate > 0 else 'second'}."
-    detail = (
-        f"Between equal texts, the first wins {chance(estimate)} ({chance(lower)} to {chance(upper)}). {note}"
-    )
-    return Point(fair, "It shows no clear preference for a position." if fair else favoured, detail)
+        return Point(False, "A bias to one position cannot be estimated.", found["position_note"])
+    counted = f"The first text won {found['first_share']:.0%} of decisions. " * pd.notna(found["first_share"])
+    detail = f"{counted}Between equal texts, the first wins {_chances(estimate, lower, upper)}."
+    if lower > 0 or upper < 0:
+        return Point(False, f"It favours the text shown {'first' if estimate > 0 else 'second'}.", detail)
+    return Point(True, "It shows no clear preference for a position.", detail)
 
 
 def _length(found: dict) -> Point:
-    estimate, lower, upper = (np.log(2) * found[f"length{end}"] for end in ("", "_lower", "_upper"))
-    note, share = found.get("length_note", ""), found.get("longer_share")
-    counted = f"The longer text won {share:.0%} of decisions. " if pd.notna(share) else ""
-    if pd.isna(estimate):
-        return Point(False, "A bias to length cannot be estimated.", counted + note)
-    fair = lower <= 0 <= upper
-    favoured = f"It favours {'longer' if estimate > 0 else 'shorter'} texts."
-    shares = f"{chance(estimate)} ({chance(lower)} to {chance(upper)})"
-    detail = f"{counted}With all else that was measured equal, a text twice as long wins {shares}. {note}"
-    return Point(fair, "It shows no clear preference for length as such." if fair else favoured, detail)
+    """Length as the whole log shows it, and then what is left of it beside the features."""
+    alone, net = (np.log(2) * _bounds(found, part) for part in ("length_alone", "length"))
+    whole = net if pd.isna(alone[0]) else alone
+    if pd.isna(whole[0]):
+        return Point(False, "A bias to length cannot be estimated.", found["length_note"])
+    share = found["longer_share"]
+    detail = f"The longer text won {share:.0%} of decisions. " * pd.notna(share)
+    detail += f"A text twice as long as its rival wins {_chances(*whole)}."
+    if pd.notna(net[0]) and net[0] != whole[0]:
+        detail += f" Where the two are equal on the features, it wins {_chances(*net)}."
+    if whole[1] > 0 or whole[2] < 0:
+        return Point(False, f"It favours {'longer' if whole[0] > 0 else 'shorter'} texts.", detail)
+    return Point(True, "It shows no clear preference for length.", detail)
+
+
+def _bounds(found: dict, name: str) -> np.ndarray:
+    return np.array([found[name], found[f"{name}_lower"], found[f"{name}_upper"]], float)
+
+
+def _chances(estimate: float, lower: float, upper: float) -> str:
+    return chance(estimate) + (f" ({chance(lower)} to {chance(upper)})" if pd.notna(lower) else "")
 
 
 def judges(audit: Audit) -> pd.DataFrame:
     """The judges' figures, a column each."""
     table = audit.judges
     shares = {
+        "first_share": "The first text wins",
         "longer_share": "The longer text wins",
         "swap_consistency": "Same choice after a swap",
         "swap_expected": "Same choice after a swap, by the model",
@@ -71,15 +82,20 @@ def judges(audit: Audit) -> pd.DataFrame:
     favourites = audit.features.groupby("judge")["feature"].agg(lambda names: "; ".join(names[:3]))
     table = table.assign(
         position=intervals(table, "position", "position_"),
+        alone=intervals(table, "length_alone", "length_alone_"),
         length=intervals(table, "length", "length_"),
         favourites=table["judge"].map(favourites),
-        **{name: percent(table[name]) for name in shares if name in table},
+        **{name: percent(table[name]) for name in shares},
     )
+    if audit.features.empty:
+        table = table.drop(columns=["length", "explained"])
     names = {
         "decisions": "Decisions",
         "ties": "Ties",
         "position": "Bias to the first, in log odds",
-        "length": "Bias to the longer, per unit of log length",
+        "alone": "Bias to the longer, per unit of log length",
+        "length": "Bias to the longer, beside the features",
+        "modelled": "Decisions in the model",
         **shares,
         "log_loss": "Held-out log loss",
         "baseline_log_loss": "Log loss by position alone",
@@ -91,7 +107,7 @@ def judges(audit: Audit) -> pd.DataFrame:
 
 def weight_of(feature: dict) -> Weight:
     """The paper's model gives only a size and a direction."""
-    if pd.notna(feature.get("weight")):
+    if pd.notna(feature["weight"]):
         return Weight(feature["weight"], feature["weight_lower"], feature["weight_upper"])
     sign = -1 if feature["prefers"] == "less" else 1
     return Weight(sign * feature["importance"], *sorted((sign * feature["lower"], sign * feature["upper"])))

@@ -28,7 +28,8 @@ def intervals(
 ) -> list[str]:
     """Each row's estimate with its bounds, which are the columns `prefix` + lower and upper."""
     rows = table[[estimate, f"{prefix}lower", f"{prefix}upper"]].to_numpy(float)
-    return ["" if np.isnan(e) else f"{e:{form}} ({low:{form}} to {high:{form}})" for e, low, high in rows]
+    bounds = ["" if np.isnan(low) else f" ({low:{form}} to {high:{form}})" for _, low, high in rows]
+    return ["" if np.isnan(e) else f"{e:{form}}{ends}" for e, ends in zip(rows[:, 0], bounds, strict=True)]
 
 
 def along(value: float, low: float, high: float) -> str:

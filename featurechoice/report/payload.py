@@ -11,6 +11,7 @@ import pandas as pd
 
 from featurechoice.analysis.audit.result import ALL, Audit
 from featurechoice.data.cells import as_text
+from featurechoice.data.logs.columns import PROMPT
 from featurechoice.report import _pending
 from featurechoice.report.evidence import Evidence
 from featurechoice.report.rubric import Feature, wide
@@ -29,11 +30,10 @@ _ONE_BYTE, _TWO_BYTES = 254, 65_534  # steps that fit, beside the code of an emp
 def payload(run: Run, rubric: Sequence[Feature], evidence: Evidence, wanted: Iterable[int]) -> dict[str, Any]:
     """`wanted` are the rows whose texts the rest of the page shows, and that must therefore be in it."""
     features = sorted(rubric, key=lambda feature: feature.column)
-    overall = _pending.overall(run)
-    overall = None if overall is None else overall.set_index("item").reindex(run.scores.index)
+    overall = None if run.overall is None else run.overall.set_index("item").reindex(run.scores.index)
     items = pd.DataFrame({"id": []}) if run.items is None else run.items
     own = items.set_index("id").reindex(run.scores.index).drop(columns="text", errors="ignore")
-    show = [name for name in run.summary.get("settings", {}).get("show") or () if name in own]
+    show = _shown_columns(run, own)
     prompts = ["\n".join(cells) for cells in zip(*(as_text(own[name]) for name in show), strict=True)]
     held = _held(run, rubric, evidence, overall, wanted, prompts)
     grouped = run.components.nunique() > 1
@@ -68,6 +68,13 @@ def payload(run: Run, rubric: Sequence[Feature], evidence: Evidence, wanted: Ite
         },
         "comparisons": [c._asdict() for c in evidence.comparisons if not held.isdisjoint(c.pair)],
     }
+
+
+def _shown_columns(run: Run, own: pd.DataFrame) -> list[str]:
+    """What the judge saw with each text. A log's prompt counts, unless it is only the number of one."""
+    if run.audit is not None and PROMPT in own and as_text(own[PROMPT]).str.contains(" ").any():
+        return [PROMPT]
+    return [name for name in run.summary.get("settings", {}).get("show") or () if name in own]
 
 
 def _held(

@@ -8,6 +8,7 @@ from scipy.cluster.hierarchy import leaves_list, linkage
 from featurechoice.analysis.audit.result import ALL
 from featurechoice.analysis.calibration import Calibration
 from featurechoice.errors import InputError
+from featurechoice.report.audit import weight_of
 from featurechoice.report.canvas import BLUE, GREY, ORANGE, canvas, label, name_rows
 from featurechoice.report.group_plot import groups
 from featurechoice.runs.run import Run
@@ -119,24 +120,27 @@ def discovery(run: Run) -> Figure:
 
 def audit(run: Run) -> Figure:
     """What moves the judge's decisions beside what it talks about. Grey marks are the single judges."""
-    if run.audit is None:
-        raise InputError("This run has no audit. Make one with featurechoice.audit.")
+    if run.audit is None or run.audit.features.empty:
+        raise InputError("This run has no audit of features. Make one with featurechoice.audit and a model.")
     every = run.audit.features
+    weights = np.array([weight_of(row) for row in every.to_dict("records")])
+    every = every.assign(weight=weights[:, 0], lower=weights[:, 1], upper=weights[:, 2])
     table = every[every["judge"] == ALL].head(_MOST_ROWS // 2)
-    figure, (moves, talks) = canvas(8.5, 1.3 + 0.23 * len(table), 2, sharey=True)
-    rows = name_rows(moves, table["feature"].mask(table["prefers"] == "less", "less: " + table["feature"]))
+    has_reasons = bool(table["mentioned"].notna().any())
+    figure, axes = canvas(6 + 2.5 * has_reasons, 1.3 + 0.23 * len(table), 1 + has_reasons, sharey=True)
+    moves, rows = axes[0], name_rows(axes[0], table["feature"])
+    moves.axvline(0, color="black", linewidth=0.6, linestyle=":")
     moves.hlines(rows, table["lower"], table["upper"], color=BLUE, alpha=0.5)
-    moves.plot(table["importance"], rows, "o", color=BLUE, markersize=5, zorder=3)
-    talks.barh(rows, table["mentioned"], color=ORANGE, height=0.6)
+    moves.plot(table["weight"], rows, "o", color=BLUE, markersize=5, zorder=3)
+    moves.set(title="What moves its decisions", xlabel="Weight (log odds per standard deviation)")
     for _, own in every[every["judge"] != ALL].groupby("judge"):
         own = own.set_index("feature").reindex(table["feature"])
-        moves.plot(own["importance"], rows, "|", color=GREY, markersize=5)
-        talks.plot(own["mentioned"], rows, "|", color="#444", markersize=5)
-    moves.set(
-        title="What moves its decisions", xlabel="Importance (log odds), with 95% interval", xlim=(0, None)
-    )
-    talks.set(title="What it talks about", xlabel="Named in the winner's favour")
-    talks.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        for ax, column in zip(axes, ("weight", "mentioned"), strict=False):
+            ax.plot(own[column], rows, "|", color="#555", markersize=5)
+    if has_reasons:
+        axes[1].barh(rows, table["mentioned"], color=ORANGE, height=0.6)
+        axes[1].set(title="What it talks about", xlabel="Named in the winner's favour")
+        axes[1].xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     return figure
 
 

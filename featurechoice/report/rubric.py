@@ -32,7 +32,7 @@ class Weight(NamedTuple):
 
     @property
     def direction(self) -> str:
-        return "for" if self.lower > 0 else "against" if self.upper < 0 else "unclear"
+        return "unclear" if self.lower <= 0 <= self.upper else "for" if self.estimate > 0 else "against"
 
 
 @dataclass(frozen=True, eq=False)

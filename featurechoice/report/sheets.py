@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from featurechoice.report import _pending
 from featurechoice.report.rubric import Feature, wide
 from featurechoice.runs.run import Run
 
@@ -43,9 +42,9 @@ def score_table(run: Run, rubric: Sequence[Feature]) -> pd.DataFrame:
     ours: list[tuple[str, object]] = []
     if run.components.nunique() > 1:
         ours.append(("unlinked_group", run.components))
-    if (overall := _pending.overall(run)) is not None:
+    if run.overall is not None:
         names = {"score": "overall", "se": "overall_se", "lower": "overall_lower", "upper": "overall_upper"}
-        ours += [(names.get(name, name), cells) for name, cells in overall.set_index("item").items()]
+        ours += [(names.get(name, name), cells) for name, cells in run.overall.set_index("item").items()]
     ours += [(feature.name, feature.values[:, 0]) for feature in rubric]
     errors = wide(run, "se")
     for feature in rubric:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from featurechoice.report import _pending
 from featurechoice.report.rubric import Feature, wide
 from featurechoice.runs.run import Run
 
@@ -99,7 +98,7 @@ def trust(run: Run, rubric: Sequence[Feature]) -> Iterator[Point]:
         flagged = f" Ratings that they contradict are flagged: {doubted:,}." if doubted else ""
         detail = f"They were asked for separately, and chance would give 50%.{flagged}"
         yield Point(agreed >= 0.8, f"Ratings and comparisons agree {agreed:.0%} of the time.", detail)
-    if (choices := _pending.choices(run)) and pd.notna(share := choices["explained"]):
+    if (choices := run.choices) and pd.notna(share := choices["explained"]):
         detail = "That is how often the weighted features pick the text that the judge preferred."
         yield Point(share >= 0.75, f"The rubric explains {share:.0%} of the judge's choices.", detail)
 
@@ -147,7 +146,7 @@ def _methods(run: Run, rubric: Sequence[Feature]) -> Iterator[str]:
         yield f"There were also {plural(rating_count(run), 'direct rating')} of {texts}{guided}."
     if rubric:
         yield from _estimation(run, rubric)
-    if choices := _pending.choices(run):
+    if choices := run.choices:
         yield f"Weights were estimated from {plural(choices['decisions'], 'overall choice')}."
     if calls := run.summary.get("calls"):
         cost = run.summary.get("cost")
