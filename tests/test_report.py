@@ -27,10 +27,7 @@ IDS = ["=2+2", f"id{MARKUP}", "007", "a/b #1", *(f"Essay{i}" for i in range(56))
 GUIDE = "Count them. 0: none at all (as in another's words); 5: a fair number; 10: very many. Ignore length."
 PHONE = {"viewport": {"width": 375, "height": 700}, "has_touch": True, "is_mobile": True}
 VIEWS = ["overview", "rubric", "shortlist", "text/Essay1", "pair", "checks"]
-pytestmark = [
-    pytest.mark.xdist_group("report"),
-    pytest.mark.skipif(not hasattr(fc.Run, "total"), reason="needs levels and the overall score"),
-]
+pytestmark = pytest.mark.xdist_group("report")
 
 
 def passage(i, k):

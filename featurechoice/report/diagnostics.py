@@ -48,7 +48,7 @@ def position_effect(run: Run) -> str:
 
 
 def effects(run: Run) -> pd.DataFrame:
-    """Every coefficient but the features' own citation rates."""
+    """The effects of position and of the user's covariates, without the channels' own parameters."""
     table = run.coefficients[~run.coefficients["term"].str.fullmatch(rf"{GAMMA}(\[.*)?")]
     acts = {"citation": "Whether it is named", "winner": "Who wins it", "prior": "The score"}
     table = table.assign(

@@ -12,7 +12,6 @@ import pandas as pd
 from featurechoice.analysis.audit.result import ALL, Audit
 from featurechoice.data.cells import as_text
 from featurechoice.data.logs.columns import PROMPT
-from featurechoice.report import _pending
 from featurechoice.report.evidence import Evidence
 from featurechoice.report.rubric import Feature, wide
 from featurechoice.report.wording import judge
@@ -41,10 +40,10 @@ def payload(run: Run, rubric: Sequence[Feature], evidence: Evidence, wanted: Ite
         "key": sha256(repr(sorted(run.scores.columns)).encode()).hexdigest()[:12],
         "judge": judge(run),
         "ids": list(run.scores.index),
-        "features": [_feature(run, feature) for feature in features],
+        "features": [_feature(feature) for feature in features],
         "order": [feature.column for feature in rubric],
         "tables": _tables(run, features),
-        "contradicted": np.flatnonzero(wide(run, "contradicted") == 1).tolist(),
+        "contradicted": np.flatnonzero(wide(run, "contradicted")).tolist(),
         "overall": None
         if overall is None
         else overall.drop(columns=["lower", "upper"]).round(4).to_dict("list"),
@@ -103,7 +102,7 @@ def _held(
     return {*first, *order[np.cumsum(sizes[order]) <= MOST_CHARACTERS].tolist()}
 
 
-def _feature(run: Run, feature: Feature) -> dict[str, Any]:
+def _feature(feature: Feature) -> dict[str, Any]:
     guide = feature.guide.without_examples()
     return {
         "name": feature.name,
@@ -112,7 +111,6 @@ def _feature(run: Run, feature: Feature) -> dict[str, Any]:
         "high": feature.high,
         "digits": feature.digits,
         "spread": max(float(feature.scores.std()), 1e-6),
-        "scaleError": float(run.scale_error[feature.name]),
         "weight": round(feature.weight.estimate, 2) + 0 if feature.weight else 0,
         "lead": guide.lead or feature.description,
         "steps": [{"label": s.label, "from": s.first, "to": s.last, "words": s.words} for s in guide.steps],
@@ -129,8 +127,8 @@ def _tables(run: Run, features: Sequence[Feature]) -> dict[str, Any]:
     unit = np.array([10.0**-feature.digits for feature in features])
     return {
         "score": _packed(run.scores.to_numpy(), _TWO_BYTES),
-        "se": _packed(wide(run, "se"), fine),
-        "shared": _packed(_pending.shared(run), fine),
+        "noise": _packed(run.noise.to_numpy(), fine),
+        "shared": _packed(run.shared_error.to_numpy(), fine),
         **{name: _packed(np.round(table / unit) * unit, step=unit) for name, table in shown.items()},
     }
 

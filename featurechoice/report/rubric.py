@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from featurechoice.report import _pending
 from featurechoice.report.guides import Guide
 from featurechoice.report.saved import saved_guides
 from featurechoice.runs.run import Run
@@ -87,7 +86,7 @@ class Feature:
 
 def wide(run: Run, column: str) -> np.ndarray:
     """A column of `run.intervals` as texts by features."""
-    return _pending.column(run, column).to_numpy(float).reshape(run.scores.shape)
+    return run.intervals[column].to_numpy(float).reshape(run.scores.shape)
 
 
 def rubric_of(run: Run) -> list[Feature]:

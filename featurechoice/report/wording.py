@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from featurechoice.report.rubric import Feature, wide
+from featurechoice.report.rubric import Feature
 from featurechoice.runs.run import Run
 
 _NAMED = 3
@@ -94,7 +94,7 @@ def trust(run: Run, rubric: Sequence[Feature]) -> Iterator[Point]:
         only = f" On {listed(rough)}, trust only large differences." if rough else ""
         yield Point(2 * len(rough) < len(rubric), finding, _precision(rubric) + only)
     if not np.isnan(agreed := _agreement(run)):
-        doubted = int(np.nansum(wide(run, "contradicted")))
+        doubted = int(run.intervals["contradicted"].sum())
         flagged = f" Ratings that they contradict are flagged: {doubted:,}." if doubted else ""
         detail = f"They were asked for separately, and chance would give 50%.{flagged}"
         yield Point(agreed >= 0.8, f"Ratings and comparisons agree {agreed:.0%} of the time.", detail)

@@ -20,12 +20,6 @@ const groupOf = (i) => data.groups?.[i] ?? 0;
 const members = new Map();
 for (const i of everyText) (members.get(groupOf(i)) ?? members.set(groupOf(i), []).get(groupOf(i))).push(i);
 
-// The part of a score's error that can change an order: the error in a feature's scale stretches all scores alike.
-function noise(i, k) {
-  const variance = cell.se(i, k) ** 2;
-  return Math.sqrt(Math.max(variance - (cell.score(i, k) * features[k].scaleError) ** 2, variance / 100));
-}
-
 const plainLetters = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase();
 const exactly = new Map(ids.map((id, i) => [id, i]));
 

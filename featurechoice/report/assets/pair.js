@@ -13,7 +13,7 @@ function differences(i, j) {
   const weights = currentWeights();
   const found = everyFeature.map((k) => {
     const gap = cell.score(i, k) - cell.score(j, k);
-    const z = Math.abs(gap) / Math.hypot(noise(i, k), noise(j, k));
+    const z = Math.abs(gap) / Math.hypot(cell.noise(i, k), cell.noise(j, k));
     return { k, gap, z, pull: (weights[k] * gap) / features[k].spread };
   });
   found.sort((a, b) => Math.abs(b.pull) - Math.abs(a.pull) || b.z - a.z);

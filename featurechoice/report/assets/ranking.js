@@ -30,15 +30,14 @@ function countAbove(ascending, value) {
 
 // One text's weighted sum of standardised scores. Its features share part of their error.
 function weightedTotal(i, used) {
-  let [total, own, ordering, shared] = [0, 0, 0, 0];
+  let [total, own, shared] = [0, 0, 0];
   for (const [k, weight] of used) {
     const [unit, loading] = [weight / features[k].spread, cell.shared(i, k)];
     total += unit * cell.score(i, k);
     shared += unit * loading;
-    own += unit ** 2 * (cell.se(i, k) ** 2 - loading ** 2);
-    ordering += unit ** 2 * Math.max(noise(i, k) ** 2 - loading ** 2, 0);
+    own += unit ** 2 * (cell.noise(i, k) ** 2 - loading ** 2);
   }
-  return { total, se: Math.sqrt(own + shared ** 2), noise: Math.sqrt(ordering + shared ** 2) };
+  return { total, se: Math.sqrt(own + shared ** 2) };
 }
 
 class Ranking {
@@ -59,27 +58,27 @@ class Ranking {
   static ofChoices() {
     if (byOverall()) {
       const { score, se } = data.overall;
-      return new Ranking(score.map((total, i) => ({ total, se: se[i], noise: se[i] })), data.overall);
+      return new Ranking(score.map((total, i) => ({ total, se: se[i] })), data.overall);
     }
     const used = [...currentWeights().entries()].filter(([, weight]) => weight);
     return used.length ? new Ranking(everyText.map((i) => weightedTotal(i, used))) : null;
   }
 
   #drawn(i, d) {
-    return this.totals[i].total + this.totals[i].noise * rivalNormals[d * ids.length + i];
+    return this.totals[i].total + this.totals[i].se * rivalNormals[d * ids.length + i];
   }
 
   // Plausible places of one text, in order. They are drawn only for the texts that are shown.
   #plausiblePlaces(i) {
     if (this.#places.has(i)) return this.#places.get(i);
-    const [group, { total, noise }] = [groupOf(i), this.totals[i]];
+    const [group, { total, se }] = [groupOf(i), this.totals[i]];
     if (!this.#rivals.has(group)) {
       const draw = (_, d) => new Float64Array(members.get(group).map((j) => this.#drawn(j, d))).sort();
       this.#rivals.set(group, Array.from({ length: rivalDraws }, draw));
     }
     const [rivals, places] = [this.#rivals.get(group), new Uint32Array(DRAWS)];
     for (let d = 0; d < DRAWS; d++) {
-      const value = total + noise * ownNormals[d];
+      const value = total + se * ownNormals[d];
       places[d] = 1 + countAbove(rivals[d % rivalDraws], value) - (this.#drawn(i, d % rivalDraws) > value);
     }
     if (this.#places.size >= 5000) this.#places.clear();
@@ -111,7 +110,7 @@ class Ranking {
   // The chance that i's true total is above j's.
   chanceAhead(i, j) {
     const [first, second] = [this.totals[i], this.totals[j]];
-    return normalChance((first.total - second.total) / Math.hypot(first.noise, second.noise));
+    return normalChance((first.total - second.total) / Math.hypot(first.se, second.se));
   }
 }
 
