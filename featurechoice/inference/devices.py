@@ -11,7 +11,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from featurechoice.model.density import Pairs, Seen
 
-CHUNK = 2048  # comparisons evaluated at once; their intermediates stay in the processor's cache
+_CHUNK_CELLS = 16_384  # evaluated at once on a CPU, so that their intermediates stay in its cache
 _DOUBLE_CELLS = 4_000_000  # from here, results per cell are kept in single precision
 
 
@@ -59,7 +59,8 @@ def repeat_last(array: np.ndarray, width: int) -> np.ndarray:
 
 def chunked(pairs: Pairs, width: int) -> Pairs:
     """The comparisons padded with missing ones, with a leading axis over chunks."""
-    count = bucket(math.ceil(len(pairs.first) / CHUNK), 1)
+    most = max(_CHUNK_CELLS // width, 256) if jax.default_backend() == "cpu" else 65_536
+    count = bucket(math.ceil(len(pairs.first) / most), 1)
     size = bucket(math.ceil(len(pairs.first) / count), 256)
 
     def cut(seen: Seen) -> Seen:

@@ -48,7 +48,7 @@ def conditional(estimate: Estimate, *, with_kappa: bool = True) -> Conditional:
     prior, readings = estimate.prior, estimate.value.beliefs.readings
     precision = np.broadcast_to(prior.spread**-2, diagonal.shape)
     if readings is not None:
-        variance = estimate.variance - prior.doubt**2 * np.exp(2 * estimate.doubt[1, :, None])
+        variance = estimate.variance - prior.doubt**2 * np.exp(2 * estimate.texts[1, :, None])
         precision = np.maximum(1 / variance[: graph.size] - diagonal, precision)
     cross = _cross(problem, info) if problem.exact else np.empty((0, *diagonal.shape))
 

@@ -70,7 +70,7 @@ def read_marginals(
     doubt_sd = (1 + np.sum(loading**2 * blocks.diagonal * unchecked, axis=1, keepdims=True)) ** -0.5
     tilts = np.moveaxis(estimate.surface.real(estimate.point.cells)[:, :size], 0, -1)
     compared = Compared(
-        tilts, estimate.doubt[0, :size], unchecked * doubt_sd, (blocks.variance - alone).clip(0)
+        tilts, estimate.texts[0, :size], unchecked * doubt_sd, (blocks.variance - alone).clip(0)
     )
     return marginals(estimate.problem, estimate.parameters, covariance, compared)
 

@@ -9,17 +9,18 @@ import numpy as np
 from scipy.special import ndtr
 
 from featurechoice.inference.design.problem import Problem
-from featurechoice.inference.devices import bucket, pad, padded_width, repeat_last
+from featurechoice.inference.devices import pad, padded_width, repeat_last
 from featurechoice.inference.laplace.response import roots
 from featurechoice.inference.optimise import grid
 from featurechoice.inference.posterior import LEVEL_AXIS, quantile_nodes
 from featurechoice.model.compiling import jit
 from featurechoice.model.density import Density, Seen, Texts, named
 from featurechoice.model.numerics import Array
-from featurechoice.model.priors import HALO, SCORES, ScorePrior
+from featurechoice.model.priors import HALO, LOADING, SCORES, ScorePrior
 
+_IMPRESSIONS = np.linspace(-3.6, 3.6, 31)
 _DRAWS = 16
-_TEXTS = 512  # at a time
+_TEXTS = 64  # at a time
 
 
 class Compared(NamedTuple):
@@ -50,7 +51,7 @@ def marginals(
     `covariance`."""
     density, (size, features) = problem.density, (len(problem.tables.ids), parameters.shape[1])
     width, nodes = padded_width(features), quantile_nodes(size * features)
-    step = min(bucket(size, 64), _TEXTS)
+    step = _TEXTS
     height = -(-size // step) * step
     readings = [
         grid.tabulate(s, read, height, width) for s, read in zip(problem.readings, problem.read, strict=True)
@@ -147,9 +148,9 @@ def _marginals(
 ) -> Marginals:
     z, spread = grid.grid_of(density), prior.total_spread
     own = grid.looked_up(tables, indices) + jnp.zeros((len(live), len(compared.doubt), len(z)))
-    found = grid.joint(density, own + compared.log_likelihood.swapaxes(0, 1), prior, live)
-    impression = jnp.exp(found.impression)
-    moments = grid.moments_of(density, found, impression)
+    mass, moments = _summed_over_impressions(
+        density, own + compared.log_likelihood.swapaxes(0, 1), prior, live
+    )
     mean, variance = moments.of_scores(prior)
     mean -= prior.doubt * compared.doubt[:, None]
     doubted = (prior.doubt**2 + (halo_sd * moments.impression_mean) ** 2) * compared.exposure**2
@@ -159,7 +160,6 @@ def _marginals(
         doubted + with_impression / (moments.impression_variance + 1e-3)
     )
 
-    mass = found.likelihood * ((impression / found.moments[0]) @ found.kernel.swapaxes(1, 2))
     plausibility = jnp.sum(mass * jnp.exp(own - own.max(axis=2, keepdims=True)), axis=2).T
     mass = _blurred(mass, ((variance / spread**2 - moments.variance - grid.STEP**2 / 12).T).clip(0))
     shift = (mean / spread - moments.mean).T[:, :, None]
@@ -178,6 +178,32 @@ def _marginals(
         jnp.sum(mass * (at - level) ** 2, axis=2).T,
         plausibility,
     )
+
+
+def _summed_over_impressions(
+    density: Density, log_likelihood: Array, prior: ScorePrior, live: Array
+) -> tuple[Array, grid.Moments]:
+    """The (K, n, G) mass of each reading. A text's readings are independent given its general impression."""
+    z, g = grid.grid_of(density), _IMPRESSIONS if density.slot(SCORES, LOADING) else np.zeros(1)
+    mean, slope, variance = grid.reading_prior(prior)
+    mean, centre, variance = (
+        jnp.atleast_2d(mean).T[..., None],
+        slope[:, None, None] * g,
+        variance[:, None, None],
+    )
+    kernel = jnp.exp(-((z[:, None] - centre) ** 2) / (2 * variance))
+    logs = log_likelihood + z * mean / variance  # a text's own mean factors out of the kernel
+    likelihood = jnp.exp(logs - logs.max(axis=2, keepdims=True))
+    total, first = likelihood @ kernel + 1e-200, (likelihood * z) @ kernel
+    each = live[:, None, None] * (jnp.log(total) - mean * centre / variance)
+    impression = jax.nn.softmax(each.sum(axis=0) - g**2 / 2, axis=1)
+    mass = likelihood * ((impression / total) @ kernel.swapaxes(1, 2))
+    away = g - (general := impression @ g[:, None])
+    left, covariance = (
+        jnp.sum(impression * away**2, axis=1, keepdims=True),
+        jnp.sum(first / total * impression * away, axis=2),
+    )
+    return mass, grid.Moments((mass @ z).T, (mass @ z**2 - (mass @ z) ** 2).T, general, left, covariance.T)
 
 
 def _blurred(mass: Array, variance: Array) -> Array:

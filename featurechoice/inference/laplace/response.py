@@ -75,9 +75,6 @@ def _prior_curvature(estimate: Estimate) -> np.ndarray:
 
 def _by_differences(estimate: Estimate) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     x, frame, surface, at = estimate.point, estimate.frame, estimate.surface, estimate.value
-    if at.beliefs.impression is not None:
-        surface = surface.changed(impression=at.beliefs.impression, hold=np.float64(1))
-        at = surface(x)
     count, features = estimate.parameters.shape
     live = np.arange(surface.shape[1]) < features
 

@@ -66,7 +66,7 @@ def whitening(model: ChoiceModel, estimate: Estimate, blocks: Conditional, respo
         raw += (gain - 1) * (raw - model.centred(raw)) + place + jnp.sum(follows * moved[:, None], axis=0)
         if general:
             sites["general"] = centre[:, 0] + sd[:, 0] * rest[:size]
-            sites["doubt"] = estimate.doubt[0] + np.exp(estimate.doubt[1]) * rest[size:]
+            sites["doubt"] = estimate.texts[0] + np.exp(estimate.texts[1]) * rest[size:]
             raw += with_general * rest[:size, None]
         log_jacobian += jnp.sum(log_sd) + size * jnp.sum(jnp.log(unit)) + groups * jnp.sum(jnp.log(gain))
         return sites | {"raw_score": unit * raw}, log_jacobian

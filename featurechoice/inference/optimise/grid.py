@@ -11,15 +11,13 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 from jax.lax import stop_gradient
-from jax.nn import log_softmax
 
 from featurechoice.inference.devices import bucket, widened
 from featurechoice.model.density import Density, Seen, text_log_probability
 from featurechoice.model.numerics import Array
-from featurechoice.model.priors import LOADING, SCORES, TERMS, ScorePrior
+from featurechoice.model.priors import TERMS, ScorePrior
 
 STEP = 0.14  # in standard deviations of the scores
-_IMPRESSIONS = np.linspace(-3.3, 3.3, 23)
 _NARROWEST = 0.2
 
 
@@ -27,10 +25,6 @@ def grid_of(density: Density) -> np.ndarray:
     """Standardised readings. Prior terms can put a few texts further out."""
     half = 36 if any(slot.owner == TERMS for slot in density.slots) else 28
     return STEP * np.arange(-half, half + 1)
-
-
-def impressions_of(density: Density) -> np.ndarray:
-    return _IMPRESSIONS if density.slot(SCORES, LOADING) else np.zeros(1)
 
 
 class Tabulated(NamedTuple):
@@ -89,44 +83,6 @@ def looked_up(tables: list[Array], indices: list[Array]) -> Array:
     )
 
 
-class Joint(NamedTuple):
-    """A text's readings, which are independent given its general impression. Features lead."""
-
-    likelihood: Array  # (K, n, G), scaled to a largest value of 1
-    kernel: Array  # (K, G, Q) the prior of a reading, given the impression
-    moments: Array  # (3, K, n, Q) the sum of their product, then the reading's mean and mean square
-    log_evidence: Array  # (n, Q) of the impression and all readings together
-
-    @property
-    def impression(self) -> Array:
-        """(n, Q) log probabilities."""
-        return log_softmax(self.log_evidence, axis=1)
-
-
-def joint(density: Density, log_likelihood: Array, prior: ScorePrior, live: Array) -> Joint:
-    """Combine (K, n, G) log likelihoods with the prior. Features that are not `live` are padding."""
-    z, g = grid_of(density), impressions_of(density)
-    part = prior.spread / prior.total_spread
-    centre = (part * prior.loading)[:, None, None] * g
-    variance = jnp.maximum(part**2 * (1 - prior.loading**2), _NARROWEST**2)[:, None, None]
-    kernel = STEP * jnp.exp(-((z[:, None] - centre) ** 2) / (2 * variance)) / jnp.sqrt(2 * np.pi * variance)
-    offset = 0.0
-    if jnp.ndim(prior.mean):  # a text's own mean factors out of the kernel
-        mean = (prior.mean / prior.total_spread).T[:, :, None]
-        log_likelihood, offset = (
-            log_likelihood + z * mean / variance,
-            -(mean * centre + mean**2 / 2) / variance,
-        )
-    highest = stop_gradient(log_likelihood.max(axis=2, keepdims=True))
-    likelihood = jnp.exp(log_likelihood - highest)
-    sums = likelihood @ jnp.concatenate([kernel * z[:, None] ** power for power in range(3)], axis=2)
-    total, first, second = jnp.split(sums, 3, axis=2)
-    total = total + 1e-140
-    log_prior = -(g**2) / 2 - np.log(np.exp(-(g**2) / 2).sum())
-    log_evidence = log_prior + jnp.sum(live[:, None, None] * (jnp.log(total) + highest + offset), axis=0)
-    return Joint(likelihood, kernel, (total, first / total, second / total), log_evidence)
-
-
 class Moments(NamedTuple):
     """Of the standardised readings, (n, K), and of the general impression, (n, 1)."""
 
@@ -146,12 +102,39 @@ class Moments(NamedTuple):
         )
 
 
-def moments_of(density: Density, found: Joint, impression: Array) -> Moments:
-    """Under (n, Q) probabilities of the impression."""
-    g = impressions_of(density)
-    away = g - (centre := impression @ g[:, None])
-    first, second = found.moments[1:]
-    mean, square, covariance = (jnp.sum(a * impression, axis=2).T for a in (first, second, first * away))
-    return Moments(
-        mean, square - mean**2, centre, jnp.sum(impression * away**2, axis=1, keepdims=True), covariance
+def reading_prior(prior: ScorePrior) -> tuple[Array, Array, Array]:
+    """Of the standardised readings: the prior mean, its slope on the impression, and the variance left."""
+    part = prior.spread / prior.total_spread
+    variance = jnp.maximum(part**2 * (1 - prior.loading**2), _NARROWEST**2)
+    return prior.mean / prior.total_spread, part * prior.loading, variance
+
+
+def around(
+    density: Density, own: Array, tilt: Array, impression: Array, prior: ScorePrior, live: Array
+) -> tuple[Array, Moments]:
+    """Each text's log evidence and moments, with its impression integrated out by Laplace's method.
+
+    `own` is (K, n, G), `tilt` holds a and b of exp(a z - b z^2 / 2), and `impression` is the (n, 1) point to
+    expand around. A reading with prior N(slope * g, t) and variance v given all else adds slope^2 (1 - v / t) / t
+    to the precision of g, and follows g at the rate slope * v / t.
+    """
+    z, (mean, slope, variance) = grid_of(density), reading_prior(prior)
+    centre = mean + slope * impression
+    logs = (
+        own
+        + (tilt[0] + centre / variance).T[..., None] * z
+        - (tilt[1] + 1 / variance).T[..., None] * z**2 / 2
     )
+    highest = stop_gradient(logs.max(axis=2))
+    total, first, second = (jnp.exp(logs - highest[..., None]) @ (z[:, None] ** np.arange(3))).T
+    first, second = first / total, second / total - (first / total) ** 2
+    each = (
+        jnp.log(total)
+        + highest.T
+        - centre**2 / (2 * variance)
+        + jnp.log(STEP / jnp.sqrt(2 * np.pi * variance))
+    )
+    left = 1 / (1 + (slope**2 * (1 - second / variance).clip(0) / variance) @ live[:, None])
+    rate = slope * second / variance
+    log_evidence = each @ live[:, None] + (jnp.log(left) - impression**2) / 2
+    return log_evidence, Moments(first, second + rate**2 * left, impression, left, rate * left)

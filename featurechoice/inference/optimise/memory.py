@@ -20,11 +20,11 @@ class Memory(NamedTuple):
     keys: np.ndarray
     cells: np.ndarray
     parameters: np.ndarray
-    doubt: np.ndarray
+    per_text: np.ndarray
 
     @classmethod
     def of(cls, family: str, tables: "Tables", keys: list[str], point: tuple[np.ndarray, ...]) -> Self:
-        size, (cells, parameters, doubt) = tables.graph.size, point
+        size, (cells, parameters, per_text) = tables.graph.size, point
         names = (np.array(list(labels), str) for labels in (tables.ids[:size], tables.features))
         return cls(
             np.array(family),
@@ -33,7 +33,7 @@ class Memory(NamedTuple):
             np.array(keys, str),
             cells[:, :size].astype(np.float32),
             parameters,
-            doubt[:, :size],
+            per_text[:, :size],
         )  # type: ignore[call-arg]
 
     def recall(
@@ -52,14 +52,14 @@ class Memory(NamedTuple):
         if known.any():
             texts = pd.Index(self.ids).get_indexer(tables.ids[: tables.graph.size])
             rows = pd.Index(self.keys).get_indexer(keys)
-            (new_texts,), (new_rows,), (cells, parameters, doubt) = (
+            (new_texts,), (new_rows,), (cells, parameters, per_text) = (
                 np.nonzero(texts >= 0),
                 np.nonzero(rows >= 0),
                 point,
             )
             cells[:, new_texts[:, None], known] = self.cells[:, texts[new_texts, None], columns[known]]
             parameters[np.ix_(new_rows, known)] = self.parameters[np.ix_(rows[new_rows], columns[known])]
-            doubt[:, new_texts] = self.doubt[:, texts[new_texts]]
+            per_text[:, new_texts] = self.per_text[:, texts[new_texts]]
         return known
 
 

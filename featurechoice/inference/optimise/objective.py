@@ -18,8 +18,7 @@ from featurechoice.model.numerics import NODES, Array
 from featurechoice.model.priors import ScorePrior
 
 Family = Literal["points", "normals", "grid"]
-TEXT_CHUNK = 256
-_UNCHUNKED_TEXTS = 1024
+TEXT_CHUNK = 16  # at a time, so that their grids stay in the processor's cache
 
 
 class Point(NamedTuple):
@@ -27,7 +26,7 @@ class Point(NamedTuple):
 
     cells: Array  # (1, n, K) scores; (2, n, K) means and log sds, or a and b of exp(a z - b z^2 / 2)
     parameters: Array  # (T, K); a shared parameter is repeated along its row
-    doubt: Array  # (2, n) each text's mean and log sd of `doubt`, on the grid
+    texts: Array  # (3, n) on the grid: the mean and log sd of `doubt`, and the mean of `general`
 
 
 class Data(NamedTuple):
@@ -42,8 +41,6 @@ class Data(NamedTuple):
     freedom: Array  # (n, 1) each text's share of the degrees of freedom, since a component's shift is free
     components: Array  # (n,)
     information: Array  # (T, K) what the data say about each group-level effect
-    impression: Array  # (n, Q) log probabilities
-    hold: Array  # 1 to use those, which makes the features independent, and 0 for the best ones
 
 
 class Beliefs(NamedTuple):
@@ -52,7 +49,6 @@ class Beliefs(NamedTuple):
     mean: Array
     variance: Array | None = None
     readings: grid.Moments | None = None
-    impression: Array | None = None
     prior: Any = None  # the `ScorePrior`, without its mean
 
 
@@ -67,39 +63,30 @@ def _normals(x: Point, data: Data, density: Density, prior: ScorePrior) -> tuple
 
 
 def _grid(x: Point, data: Data, density: Density, prior: ScorePrior) -> tuple[Array, Beliefs]:
-    z, size = grid.grid_of(density), len(data.freedom)
+    size, (doubt, log_sd, impression) = len(data.freedom), x.texts[:, :, None]
     tables = grid.reading_tables(
         density, tuple(r.distinct for r in data.readings), prior.total_spread, x.parameters
     )
 
-    def of_texts(part: tuple) -> tuple[Array, grid.Moments, Array]:
-        (a, b), indices, mean, held = part[0].swapaxes(0, 1), [i.swapaxes(0, 1) for i in part[1]], *part[2:]
-        log_likelihood = grid.looked_up(tables, indices) + a.T[..., None] * z - b.T[..., None] * z**2 / 2
-        found = grid.joint(
-            density, log_likelihood, prior._replace(mean=0.0 if mean is None else mean), data.live
-        )
-        impression = data.hold * held + (1 - data.hold) * found.impression
-        moments = grid.moments_of(density, found, jnp.exp(impression))
-        cost = (a * moments.mean - b * (moments.variance + moments.mean**2) / 2) @ data.live
-        return (
-            cost + jnp.sum(jnp.exp(impression) * (impression - found.log_evidence), axis=1),
-            moments,
-            impression,
+    def of_texts(part: tuple) -> tuple[Array, grid.Moments]:
+        tilt, indices, mean, impression = part
+        own = grid.looked_up(tables, [index.swapaxes(0, 1) for index in indices])
+        return grid.around(
+            density, own, tilt.swapaxes(0, 1), impression, prior._replace(mean=mean), data.live
         )
 
     indices = [r.index.swapaxes(0, 1) for r in data.readings]
-    parts = x.cells.swapaxes(0, 1), indices, prior.mean if jnp.ndim(prior.mean) else None, data.impression
-    if size <= _UNCHUNKED_TEXTS:
-        cost, moments, impression = of_texts(parts)
-    else:
-        parts = jax.tree.map(lambda a: a.reshape(-1, TEXT_CHUNK, *a.shape[1:]), parts)
-        found = jax.lax.map(jax.checkpoint(of_texts), parts)
-        cost, moments, impression = jax.tree.map(lambda a: a.reshape(size, *a.shape[2:]), found)
-    doubt, log_sd = x.doubt[:, :, None]
+    parts = x.cells.swapaxes(0, 1), indices, prior.mean + jnp.zeros(x.cells.shape[1:]), impression
+    found = jax.lax.map(
+        jax.checkpoint(of_texts), jax.tree.map(lambda a: a.reshape(-1, TEXT_CHUNK, *a.shape[1:]), parts)
+    )
+    log_evidence, moments = jax.tree.map(lambda a: a.reshape(size, *a.shape[2:]), found)
+    tilted = (x.cells[0] * moments.mean - x.cells[1] * (moments.variance + moments.mean**2) / 2) @ data.live[
+        :, None
+    ]
+    cost = jnp.sum(data.freedom * (tilted - log_evidence + (doubt**2 + jnp.exp(2 * log_sd) - 1) / 2 - log_sd))
     mean, variance = moments.of_scores(prior)
-    cost = jnp.sum(data.freedom * (cost[:, None] + (doubt**2 + jnp.exp(2 * log_sd) - 1) / 2 - log_sd))
-    variance += prior.doubt**2 * jnp.exp(2 * log_sd)
-    return cost, Beliefs(mean - prior.doubt * doubt, variance, moments, impression)
+    return cost, Beliefs(mean - prior.doubt * doubt, variance + prior.doubt**2 * jnp.exp(2 * log_sd), moments)
 
 
 def _chunk_loss(

@@ -55,8 +55,8 @@ class Estimate:
         return None if variance is None else self.surface.real(variance)
 
     @property
-    def doubt(self) -> np.ndarray:
-        return self.point.doubt[:, : len(self.surface.sample)]
+    def texts(self) -> np.ndarray:
+        return self.point.texts[:, : len(self.surface.sample)]
 
     @cached_property
     def prior(self) -> ScorePrior:
@@ -65,7 +65,7 @@ class Estimate:
 
     @property
     def memory(self) -> Memory:
-        point = self.surface.real(self.point.cells), self.parameters, self.doubt
+        point = self.surface.real(self.point.cells), self.parameters, self.texts
         return Memory.of(self.surface.family, self.problem.tables, self.problem.keys, point)
 
 
@@ -89,10 +89,12 @@ def estimate(
     )
     parameters = np.where(problem.priors.shared, start.parameters[:, [known.argmax()]], start.parameters)
     parameters, warm = np.where(held[:, None], problem.start, parameters), known.any()
-    x = Point(pad(start.cells, height, width), repeat_last(parameters, width), pad(start.doubt, height))
+    x = Point(pad(start.cells, height, width), repeat_last(parameters, width), pad(start.texts, height))
     at = surface(x)
     if not warm and (row := problem.row(SCORES, LOADING)) is not None and not held[row]:
-        x.parameters[row, :features] = _first_loadings(surface.real(at.beliefs.mean))
+        x.parameters[row, :features], x.texts[2, : len(surface.sample)] = _first_factor(
+            surface.real(at.beliefs.mean)
+        )
         at = surface(x)
     tolerance = tolerance or TOLERANCE[surface.family]
     grouped = problem.priors.sd_from.any(axis=1, keepdims=True)
@@ -142,36 +144,39 @@ class _Walk:
         shared, live = surface.problem.priors.shared, np.asarray(surface.data.live)
         self.own = _whitening(curvature.T, ~shared[:, 0] & ~held) * live[:, None, None]
         self.common = _whitening((curvature @ live)[None], shared[:, 0] & ~held)
-        self.doubt = np.stack([np.exp(origin.doubt[1]), np.full(origin.doubt.shape[1], 0.7)])
+        self.texts = np.zeros(origin.texts.shape)
+        if at.beliefs.readings is not None:
+            self.texts[0], self.texts[1] = np.exp(origin.texts[1]), 0.7
+            self.texts[2] = np.sqrt(at.beliefs.readings.impression_variance[:, 0])
         self.limits = tuple(
             np.concatenate([np.full(shape, _LONGEST_STEP), 1 / np.abs(roots).max(axis=1, initial=0.01).T])
             for shape, roots in (
                 ((frame.scale.size // len(live), len(live)), self.own),
-                ((self.doubt.size, 1), self.common),
+                ((self.texts.size, 1), self.common),
             )
         )
         self._last: tuple[Blocks | None, Point, Value] = (None, origin, at)
 
     def visit(self, position: Blocks) -> tuple[Point, Value]:
         if position is not self._last[0] and (self._last[0] is not None or any(map(np.any, position))):
-            (cells, own), (doubt, common) = (
+            (cells, own), (texts, common) = (
                 np.split(block, [len(block) - len(self.origin.parameters)]) for block in position
             )
             x = Point(
                 self.frame.moved(self.origin.cells, cells.reshape(self.origin.cells.shape)),
                 self.origin.parameters + np.einsum("kab,bk->ak", self.own, own) + self.common[0] @ common,
-                self.origin.doubt + self.doubt * doubt.reshape(2, -1),
+                self.origin.texts + self.texts * texts.reshape(3, -1),
             )
             self._last = position, x, self.surface(x)
         return self._last[1:]
 
     def __call__(self, position: Blocks) -> tuple[float, Blocks]:
-        x, (objective, (cells, parameters, doubt), _) = self.visit(position)
+        x, (objective, (cells, parameters, texts), _) = self.visit(position)
         return objective, (
             np.concatenate(
                 [*self.frame.at(x.cells).slope(cells), np.einsum("kab,ak->bk", self.own, parameters)]
             ),
-            np.r_[(self.doubt * doubt).ravel(), parameters.sum(axis=1) @ self.common[0]][:, None],
+            np.r_[(self.texts * texts).ravel(), parameters.sum(axis=1) @ self.common[0]][:, None],
         )
 
 
@@ -202,23 +207,25 @@ def _frame(surface: Surface, x: Point, beliefs: Beliefs) -> Frame:
 def first_guess(surface: Surface) -> Point:
     """Scores from net wins, or on the grid from the readings alone."""
     problem, size = surface.problem, len(surface.sample)
-    parameters, doubt, tables = problem.start.copy(), np.zeros((2, size)), problem.tables
+    parameters, texts, tables = problem.start.copy(), np.zeros((3, size)), problem.tables
     if surface.family == "grid":
         cited = abs(tables.graph.incidence.T) @ np.abs(tables.signs)
         cells = pad(np.stack([0 * cited, 0.2 + 0.5 * cited]), size, len(tables.features))
-        return Point(cells, parameters, doubt)
+        return Point(cells, parameters, texts)
     incidence = tables.graph.incidence.T
     cited = abs(incidence) @ np.abs(tables.signs)
     scores = tables.centre(2 * (incidence @ tables.signs) / (cited + 1 + (problem.options.fixed_ridge or 1)))
     if surface.family == "points":
-        return Point(scores[None], parameters, doubt)
+        return Point(scores[None], parameters, texts)
     parameters[problem.row(SCORES, LOG_SPREAD)] = np.log(scores.var(axis=0) + 0.5) / 2
-    return Point(np.stack([scores, -np.log(cited / 2 + 1) / 2]), parameters, doubt)
+    return Point(np.stack([scores, -np.log(cited / 2 + 1) / 2]), parameters, texts)
 
 
-def _first_loadings(readings: np.ndarray) -> np.ndarray:
-    """From the first principal component, since no loading has a slope while all are 0."""
+def _first_factor(readings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Loadings and impressions from the first principal component, since no loading has a slope while all are 0."""
     standard = (readings - readings.mean(axis=0)) / (readings.std(axis=0) + 1e-6)
     values, vectors = np.linalg.eigh(standard.T @ standard / len(standard))
     leading = vectors[:, -1] * (1 if vectors[:, -1].sum() >= 0 else -1) * np.sqrt(max(values[-1] - 1, 0.1))
-    return np.arctanh(leading.clip(-0.85, 0.85) / HIGHEST_LOADING)
+    return np.arctanh(leading.clip(-0.85, 0.85) / HIGHEST_LOADING), standard @ leading / (
+        1 + leading @ leading
+    )

@@ -96,8 +96,6 @@ class Surface:
                 np.int32
             ),
             information=np.zeros((len(problem.rows), width)),
-            impression=np.zeros((height, len(grid.impressions_of(problem.density)))),
-            hold=np.float64(0),
         )
         with jax.enable_x64(True):
             return cls(problem, family, sample, place(data, width))
