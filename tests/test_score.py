@@ -1,5 +1,6 @@
 """New items by rating and by anchors, and the scikit-learn transformer, against the scripted judge."""
 
+import json
 import shutil
 
 import numpy as np
@@ -15,6 +16,7 @@ import featurechoice as fc
 from featurechoice.data.cells import infer_numbers
 from featurechoice.data.tables import read_table
 from featurechoice.errors import InputError, Paused
+from featurechoice.runs.folder import Folder
 from featurechoice.stages.anchor import choose_anchors
 
 pytestmark = pytest.mark.filterwarnings("ignore::featurechoice.errors.FeatureChoiceWarning")
@@ -106,6 +108,35 @@ def test_renamed_and_merged_features_are_scored_with_the_ratings_already_bought(
     assert not judge.seen
     assert wide(after)["kindness"].corr(wide(before)["warmth"]) > 0.999
     assert wide(after)["charm"].corr(NEW_TRUTH["humour"] + NEW_TRUTH["patience"]) > 0.8
+
+
+def test_ratings_by_edited_guides_are_converted_anew(folder):
+    def harsher(messages):
+        marks = json.loads(answer(messages))
+        return json.dumps({key: mark / 2 if key[0] == "f" else mark for key, mark in marks.items()})
+
+    before, _ = scored(folder)
+    guides = pd.read_csv(folder / "guides.csv")
+    guides.assign(guide=guides["guide"] + " Halve the mark.").to_csv(folder / "guides.csv", index=False)
+    after, judge = scored(folder, reply=harsher)
+    assert judge.calls == {"rate": len(ITEMS) + len(NEW)}
+    assert ((wide(after) - wide(before)).mean().abs() < wide(before, "se").mean()).all()
+
+
+def test_a_cut_rubric_is_rated_on_its_own_guides_and_earlier_answers_still_serve(folder):
+    scored(folder, NEW.head(20))
+    fc.refit(folder, drop=["humour"])
+    table, judge = scored(folder)
+    assert judge.calls == {"rate": 10}
+    assert "humour" not in judge.seen[0][0]["content"]
+    assert wide(table).corrwith(NEW_TRUTH).dropna().gt(0.8).sum() == len(PHRASES) - 1
+
+
+def test_new_items_are_shown_with_the_column_that_the_run_showed(folder):
+    Folder(folder).update_summary(settings={"show": ["topic"]}, rated_by=None)
+    with pytest.raises(InputError, match="topic"):
+        fc.score(folder, NEW)
+    assert "topic: tides" in scored(folder, NEW.head(1).assign(topic="tides"))[1].seen[0][1]["content"]
 
 
 @pytest.mark.parametrize("method", ["rate", "anchors"])

@@ -22,6 +22,7 @@ from featurechoice.pipeline.discovery.flow import Flow
 from featurechoice.pipeline.discovery.rubric import Rubric
 from featurechoice.pipeline.discovery.state import Discovery
 from featurechoice.pipeline.grouping import restart_unless
+from featurechoice.pipeline.instrument import note_instrument
 from featurechoice.pipeline.options import (
     OF_THE_CALLS,
     OF_THE_FIT,
@@ -189,6 +190,9 @@ def discover(
             return None
         record_usage(folder, panel)
         result = fit_folder(folder, fitting, extras, fit)
+        if design.fused:
+            note_instrument(folder, panel)
+            result.summary.update(folder.summary)
     _warn_if_short_of_target(result, design)
     pause_if_short(panel, ["compare", "rate"] if given.get("degree") else ["rate"])
     return result

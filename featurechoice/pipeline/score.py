@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from itertools import cycle
 from typing import Unpack
 
 import pandas as pd
@@ -20,6 +21,7 @@ from featurechoice.data.verdicts import build_verdicts
 from featurechoice.errors import FeatureChoiceWarning, InputError, Paused
 from featurechoice.llm import CallOptions, CostEstimate, Door
 from featurechoice.pipeline.costs import cost_table, project_guides
+from featurechoice.pipeline.instrument import is_fitted_instrument
 from featurechoice.pipeline.options import OF_THE_CALLS, refuse_unknown
 from featurechoice.pipeline.panels import panel_of_run
 from featurechoice.pipeline.spending import paying, warn_of_failures
@@ -31,11 +33,13 @@ from featurechoice.stages import anchor
 from featurechoice.stages.compare import Question, questions
 from featurechoice.stages.guides import write_guides
 from featurechoice.stages.panel import Panel
+from featurechoice.stages.prompting import shown_texts
 from featurechoice.stages.rate import rate, rating_requests
 from featurechoice.stages.sampling import sample_of
 
 DEFAULT_ANCHORS = 16
 REFERENCE_ITEMS = 100
+_USED = "scored on"  # The decision that lists each set of guides by which new texts were rated.
 
 
 def score(
@@ -65,7 +69,7 @@ def score(
         **calls: The fields of `llm.Settings`. The run's judge is reached as it was in the run.
 
     Returns:
-        `item`, `feature`, `score`, `se`, `lower` and `upper`, empty for an item that got no answer.
+        The columns of scores.csv, empty for an item that got no answer.
 
     Raises:
         Paused: Answers or money are awaited.
@@ -117,7 +121,7 @@ class _Route:
         mark = " (new)"
         while (self.items["id"] + mark).isin(self.run.scores.index).any():
             mark += "'"
-        return dict(zip(self.items["id"] + mark, self.items["text"], strict=True))
+        return shown_texts(self.items.assign(id=self.items["id"] + mark), self.folder.settings.get("show"))
 
     @cached_property
     def old(self) -> dict[str, str]:
@@ -125,7 +129,7 @@ class _Route:
         if items is not None and "text" in items:
             usable = items[items["id"].isin(self.run.scores.index) & (items["text"].fillna("") != "")]
             if len(usable):
-                return dict(zip(usable["id"], usable["text"], strict=True))
+                return shown_texts(usable, self.folder.settings.get("show"))
         raise InputError(
             f"The run in {self.folder.path} has no texts to measure by. Make it again with --items."
         )
@@ -181,7 +185,7 @@ class _ByAnchors(_Route):
 
 
 class _ByRating(_Route):
-    """Where the run has no ratings by this judge, a sample of its items is rated too, to find the scale."""
+    """Where the fit has no ratings by this judge and these guides, a sample of its texts sets the scale."""
 
     def estimates(self) -> list[CostEstimate]:
         door, writing = self.panel.door, []
@@ -192,11 +196,19 @@ class _ByRating(_Route):
         except InputError:  # They have yet to be written.
             guides = pd.DataFrame({"feature": list(self.rubric), "guide": "word " * 60, "call": 0})
             writing = [project_guides(self.panel, len(guides))]
-        planned = rating_requests(self.panel, self._reference | self.new, guides, self._repeats)
-        return [*writing, door.estimate("rate", planned)]
+        texts, guides = self._sheets(guides)[-1]
+        return [*writing, door.estimate("rate", rating_requests(self.panel, texts, guides, self._repeats))]
 
     def scores(self) -> pd.DataFrame:
-        ratings = rate(self.panel, self._reference | self.new, self._guides(self.panel), self._repeats)
+        guides, used = self._guides(self.panel), self.folder.decisions.get(_USED, [])
+        sheets = self._sheets(guides)
+        if sheets[-1][0] and (names := list(guides["feature"])) not in used:
+            self.folder.decisions.set(_USED, [*used, names])
+        ratings = pd.concat(
+            [rate(self.panel, *sheet, self._repeats) for sheet in sheets if sheet[0]], ignore_index=True
+        )
+        if self._stored is not None and "rater" in self._stored and "rater" not in ratings:
+            ratings.insert(1, "rater", self.panel.judges[0])
         with warnings.catch_warnings():  # Of features that were removed after their guides were written.
             warnings.simplefilter("ignore", FeatureChoiceWarning)
             ratings = carry_ratings(ratings, self._codebook, like=self._stored)
@@ -210,18 +222,42 @@ class _ByRating(_Route):
             groups=self.groups,
         )
 
+    def _sheets(self, guides: pd.DataFrame) -> list[tuple[dict[str, str], pd.DataFrame]]:
+        """Texts with their guides: first those already rated on a longer list, and last the rest."""
+        texts, sheets = self._reference | self.new, []
+        every = guides if self._own_guides is None else read_guides(self.folder / files.GUIDES)
+        for names in [list(every["feature"]), *self.folder.decisions.get(_USED, [])]:
+            longer = every[every["feature"].isin(names)]
+            if texts and set(guides["feature"]) < set(longer["feature"]):
+                requests = rating_requests(self.panel, texts, longer, self._repeats)
+                answers = zip(cycle(texts), self.panel.door.stored(requests))
+                unrated = {item for item, answer in answers if answer is None}
+                sheets.append(({item: text for item, text in texts.items() if item not in unrated}, longer))
+                texts = {item: text for item, text in texts.items() if item in unrated}
+        return [*sheets, (texts, guides)]
+
     @cached_property
     def _codebook(self) -> Codebook:
         return self.run.codebook or Codebook.build([], self.rubric)
 
     @cached_property
+    def _own_guides(self) -> pd.DataFrame | None:
+        """The run's guides to the kept features, under whichever names they had, if each of them has one."""
+        if not self.folder.has(files.GUIDES):
+            return None
+        guides = read_guides(self.folder / files.GUIDES)
+        heirs = guides["feature"].map(lambda name: (heir := self._codebook.resolve(name)) and heir.feature)
+        return guides[heirs.isin(self.rubric)] if set(self.rubric) <= set(heirs) else None
+
+    @cached_property
     def _stored(self) -> pd.DataFrame | None:
-        """The run's ratings as they were bought, if this judge made them and they cover the rubric."""
-        ratings, same_judge = self.run.ratings, self.panel.judges == self.run.summary["settings"].get("model")
-        if ratings is None or not same_judge or not self.folder.has(files.GUIDES):
+        """The run's ratings as they were bought, if they cover the rubric and new ones are made alike."""
+        ratings, guides = self.run.ratings, self._own_guides
+        if ratings is None or guides is None or not self.folder.has(files.RATINGS):
             return None
         covered = set(self.rubric) <= set(ratings.dropna(axis="columns", how="all"))
-        return read_ratings(self.folder / files.RATINGS) if covered else None
+        alike = covered and is_fitted_instrument(self.folder, self.panel, guides)
+        return read_ratings(self.folder / files.RATINGS) if alike else None
 
     @cached_property
     def _reference(self) -> dict[str, str]:
@@ -234,8 +270,8 @@ class _ByRating(_Route):
         return 1 if self._stored is None else self.run.summary["settings"].get("repeats", 1)
 
     def _guides(self, panel: Panel) -> pd.DataFrame:
-        if self._stored is not None:
-            return read_guides(self.folder / files.GUIDES)
+        if self._own_guides is not None:
+            return self._own_guides
         return write_guides(panel, list(self.rubric), self.run.rationales or [], self._codebook, self.old)
 
 
