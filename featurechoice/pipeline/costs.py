@@ -29,13 +29,13 @@ from featurechoice.stages.rate import TOKENS_PER_MARK, TOKENS_PER_PART
 DEFAULT_DEGREE = 12
 _SMALLEST_RUBRIC = 4
 # What has to be assumed before any answer exists, from the recorded runs.
-_SHARE_OF_THE_ROOM = 0.75
+_SHARE_OF_THE_ROOM = 0.8
 _LATE_FEATURES = 3
 _GROUPED_FEATURES = 35
 _PHRASES_PER_COMPARISON = 2
 _INSTRUCTION_TOKENS = 520
 _TOKENS_PER_FEATURE = 30
-_TOKENS_PER_LISTED_GUIDE = 95
+_TOKENS_PER_LISTED_GUIDE = 88
 _OUTPUT_TO_INPUT_PRICE = 5  # Where the price is unknown.
 
 
