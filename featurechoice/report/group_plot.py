@@ -41,10 +41,11 @@ def groups(result: Groups, features: Sequence[str] | None = None) -> Figure:
 def _differences(result: Groups, shown: list[str], ordered: bool) -> Figure:
     """A band of rows for each unit, since levels and log odds share no axis."""
     table = result.contrasts.set_index("feature").loc[shown]
-    bands = [
-        band if ordered else band.sort_values("difference", ascending=False)
-        for _, band in table.groupby("basis", sort=False)
-    ]
+    if not ordered:
+        table = table.sort_values("difference", ascending=False).sort_index(
+            key=lambda names: names != OVERALL, kind="stable"
+        )
+    bands = [band for _, band in table.groupby("basis", sort=False)]
     figure = Canvas(figsize=(8.5, 0.4 + 0.27 * len(table) + 0.9 * len(bands)), layout="constrained")
     axes = figure.subplots(
         len(bands), 2, squeeze=False, sharey="row", height_ratios=[len(band) + 0.2 for band in bands]
@@ -61,6 +62,7 @@ def _differences(result: Groups, shown: list[str], ordered: bool) -> Figure:
         held = (band["q_value"] <= FALSE_DISCOVERY_RATE).to_numpy()
         _bars(right, rows[held], band[held], "difference", "black")
         _bars(right, rows[~held], band[~held], "difference", GREY, markerfacecolor="white")
+        right.set_xlim(np.array([-1, 1]) * np.abs(right.get_xlim()).max())
         left.set_xlabel(f"Mean, in {unit}", fontsize=9)
         right.set_xlabel(f"Difference, in {unit}", fontsize=9)
         for ax in (left, right):
@@ -72,7 +74,8 @@ def _differences(result: Groups, shown: list[str], ordered: bool) -> Figure:
         frameon=False,
         fontsize=9,
     )
-    axes[0, 1].set_title(f"{first} \N{MINUS SIGN} {second}", fontsize=9, wrap=True)
+    axes[0, 1].set_title(f"\N{LEFTWARDS ARROW} {second}", fontsize=9, loc="left", color=ORANGE)
+    axes[0, 1].set_title(f"{first} \N{RIGHTWARDS ARROW}", fontsize=9, loc="right", color=BLUE)
     return figure
 
 
