@@ -103,6 +103,7 @@ STUDIES = {
         "Paired: 2 systems, 100 prompts, compared across prompts": Study(paired=True, degree=12),
         "Paired: 8 systems, 20 prompts, all pairs of a prompt": Study(prompts=20, systems=8, paired=True),
         "Paired: 2 systems, 300 prompts, each text once": Study(prompts=300, paired=True, once=True),
+        "The same, spread 2.5": Study(prompts=300, spread=2.5, paired=True, once=True),
         "Paired: 20 systems, 1,500 prompts, each text once": Study(1500, 20, paired=True, once=True),
     },
 }
@@ -166,7 +167,7 @@ def shuffled(runs: int = 200) -> Iterator[dict[str, object]]:
 
 if __name__ == "__main__":
     chosen = sys.argv[1:] or ["rated", "compared", "shuffled"]
-    for measure, runs in ((rated, 4000), (compared, 200)):
+    for measure, runs in ((rated, 4000), (compared, 500)):
         if measure.__name__ in chosen:
             print_table(coverage(measure, runs))
     if "shuffled" in chosen:

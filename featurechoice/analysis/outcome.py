@@ -36,7 +36,7 @@ def blind_fit(fit: "Fit") -> "Fit":
 
     options = fit.options
     winner = "0" if (options.winner or "").strip() == "0" else None
-    chosen = "differs_by" in fit.features and bool(fit.features["differs_by"].fillna("").any())
+    chosen = "differs_by" in fit.features and bool(fit.features["differs_by"].fillna("").ne("").any())
     if not (options.prior or options.citation or (options.winner and not winner) or chosen):
         return fit
     plain = {"prior": None, "citation": None, "winner": winner, "backend": "mle", "priors": None}

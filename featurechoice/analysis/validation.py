@@ -16,9 +16,9 @@ from featurechoice.analysis.groups.graded import graded_means, levelled
 from featurechoice.analysis.groups.judged import Judged
 from featurechoice.analysis.groups.layout import LENGTH, item_columns, lay_out
 from featurechoice.analysis.groups.sandwich import Span, clustered, critical, summing, two_sided
-from featurechoice.data.labels import LEAST_LABELS, Labels, listed
+from featurechoice.data.labels import LEAST_LABELS, Labels
 from featurechoice.data.names import OVERALL, RATER
-from featurechoice.errors import InputError
+from featurechoice.errors import InputError, listed
 from featurechoice.inference.design.formulas import LOG_LENGTH
 
 if TYPE_CHECKING:
@@ -83,7 +83,11 @@ def check_judge(fit: "Fit", labels: Labels, by: Sequence[str] = ()) -> Validatio
         rows.append(
             row
             | _agreement(judge, grades)
-            | (_bias(judge, people) if judged.is_rated(feature, table.index) else {})
+            | (
+                _bias(judged.ratings(feature).reindex(people.index), people)
+                if judged.is_rated(feature, table.index)
+                else {}
+            )
         )
         # On people's mean and spread, so that a judge who merely uses more of the scale favours no one.
         excess = (judge - judge.mean()) * people.std() / judge.std() - people

@@ -10,11 +10,10 @@ import pandas as pd
 from featurechoice.data.cells import fold_case, ids, labels, numbers, refuse_rows
 from featurechoice.data.names import RATER
 from featurechoice.data.tables import Source, read_table
-from featurechoice.errors import FeatureChoiceWarning, InputError
+from featurechoice.errors import FeatureChoiceWarning, InputError, listed
 
 LEAST_LABELS = 10
 GUIDE_ROW, NOTES = "(guide)", "notes"
-_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -27,11 +26,6 @@ class Labels:
     @property
     def features(self) -> list[str]:
         return list(self.grades.columns.drop(["id", RATER]))
-
-
-def listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    return ", ".join(map(repr, names[:_NAMED])) + more
 
 
 def blind_codes(items: pd.DataFrame) -> pd.Series:

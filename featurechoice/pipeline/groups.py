@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import pandas as pd
+
 from featurechoice.analysis.groups.contrasts import compare_groups
 from featurechoice.analysis.groups.result import Groups
 from featurechoice.data.folder import PathLike
 from featurechoice.data.tables import Source
+from featurechoice.data.verdicts import feature_columns, read_verdicts
 from featurechoice.pipeline.validate import labels_of, opened, publish, several
 from featurechoice.runs import files
 from featurechoice.runs.run import Run
@@ -41,7 +44,9 @@ def groups(
 
     run, sources = opened(run), several(labels)
     people = labels_of(run, sources) if sources else None
-    result = compare_groups(run, by, pair=pair, cluster=cluster, adjust=several(adjust), labels=people)
+    result = compare_groups(
+        run, by, pair=pair, cluster=cluster, adjust=several(adjust), labels=people, unread=_unread(run)
+    )
     if run.path is not None:
         figure = group_plot.groups(result)
         plots = {files.GROUPS_PNG: encoded(figure, "png"), files.GROUPS_PDF: encoded(figure, "pdf")}
@@ -49,3 +54,15 @@ def groups(
             run, result, {files.GROUPS: result.means, files.CONTRASTS: result.contrasts, **plots}, sources
         )
     return replace(result, path=run.path)
+
+
+def _unread(run: Run) -> pd.DataFrame | None:
+    """An audit has only a sample of a large log described, but every vote counts toward `overall`."""
+    if (
+        run.path is None
+        or run.audit is None
+        or run.verdicts[feature_columns(run.verdicts)].isna().all(axis=None)
+    ):
+        return None
+    table = read_verdicts(run.path / files.VERDICTS)
+    return table[table[feature_columns(table)].isna().all(axis="columns")]

@@ -11,13 +11,15 @@ import pandas as pd
 from featurechoice.analysis.groups.judged import Judged
 from featurechoice.analysis.groups.result import Groups
 from featurechoice.analysis.outcome import blind_fit
+from featurechoice.analysis.overall.fitting import fit_overall
 from featurechoice.analysis.validation import Validation, check_judge
 from featurechoice.data.folder import PathLike
 from featurechoice.data.guides import read_guides
-from featurechoice.data.labels import LEAST_LABELS, Labels, blind_codes, listed, read_labels
+from featurechoice.data.labels import LEAST_LABELS, Labels, blind_codes, read_labels
+from featurechoice.data.logs.columns import PROMPT
 from featurechoice.data.names import OVERALL
 from featurechoice.data.tables import Source, read_table, write_csv
-from featurechoice.errors import InputError
+from featurechoice.errors import InputError, listed
 from featurechoice.pipeline.fit import write_report
 from featurechoice.report import sheet
 from featurechoice.runs import files
@@ -82,8 +84,7 @@ def validate(
             "--labels reads filled sheets. --sample, --feature, --show and --out write a new one."
         )
     people = labels_of(run, sources)
-    from_scores = any(not Judged(run).is_rated(name, run.scores.index) for name in people.features)
-    result = check_judge(blind_fit(run) if from_scores else run, people, several(by))
+    result = check_judge(_unprompted(run), people, several(by))
     if run.path is not None:
         publish(run, result, {files.VALIDATION: result.features, files.BIASES: result.biases}, sources)
     return replace(result, path=run.path)
@@ -134,7 +135,8 @@ def _write_sheet(
         raise InputError("This run has no folder, so name the sheet with out=...")
     if sample < LEAST_LABELS or seed < 0:
         raise InputError(f"--sample must be at least {LEAST_LABELS}, and --seed at least 0.")
-    show = show or several(run.summary.get("settings", {}).get("show"))
+    settings = run.summary.get("settings", {})
+    show = show or several(settings.get("show")) or [PROMPT] * bool(settings.get("audit") and PROMPT in items)
     if unknown := [name for name in show if name not in items.columns.drop(["id", "text"])]:
         raise InputError(f"--show names {unknown[0]!r}, but the items' columns are {list(items.columns)}.")
     guides = _instructions(run, features or [OVERALL, *run.scores.columns])
@@ -159,6 +161,14 @@ def _write_sheet(
             folder.write(files.SHEET_KEY, key.drop_duplicates("id", keep="last"))
     assert out is not None
     return Path(out)
+
+
+def _unprompted(run: Run) -> Run:
+    """The run without its prior formula, which may have read people's grades from the items."""
+    if not run.options.prior:
+        return run
+    fit, overall, _ = fit_overall(blind_fit(run))
+    return Run.of(fit, overall=overall)
 
 
 def _items(run: Run) -> pd.DataFrame:

@@ -14,9 +14,9 @@ from featurechoice.analysis.groups.judged import Judged
 from featurechoice.analysis.groups.layout import Layout, item_columns, lay_out, shared_column
 from featurechoice.analysis.groups.result import COMPARISONS, LABELS, RATINGS, Groups
 from featurechoice.analysis.groups.sandwich import Estimates
-from featurechoice.data.labels import LEAST_LABELS, Labels, listed
+from featurechoice.data.labels import LEAST_LABELS, Labels
 from featurechoice.data.names import OVERALL
-from featurechoice.errors import InputError
+from featurechoice.errors import InputError, listed
 
 if TYPE_CHECKING:
     from featurechoice.analysis.result import Fit
@@ -33,9 +33,10 @@ def compare_groups(
     cluster: str | None = None,
     adjust: Sequence[str] = (),
     labels: Labels | None = None,
+    unread: pd.DataFrame | None = None,
 ) -> Groups:
     """See `featurechoice.groups`."""
-    judged, table = Judged(fit), item_columns(fit.items)
+    judged, table = Judged(fit, unread), item_columns(fit.items)
     shared = {"pair": pair, "cluster": cluster}
     if by in table and not (pair or cluster):
         shared |= shared_column(
@@ -43,11 +44,8 @@ def compare_groups(
         )
     layout = lay_out(table, by, pair=shared["pair"], cluster=shared["cluster"], adjust=adjust)
     ends = np.array([layout.ids.get_indexer(judged.comparisons[end]) for end in ("first", "second")])
-    position = judged.has_order
     measures = [
-        measure
-        for feature in judged.features
-        for measure in _measure(layout, judged, feature, ends, position, labels)
+        measure for feature in judged.features for measure in _measure(layout, judged, feature, ends, labels)
     ]
     measures = [measure for measure in measures if _tells(layout, measure[2])]
     if not measures:
@@ -59,7 +57,7 @@ def compare_groups(
     contrasts = pd.concat([_contrasts(layout, *measure) for measure in measures], ignore_index=True)
     tested = contrasts["p_value"].notna()
     contrasts.loc[tested, "q_value"] = false_discovery_control(contrasts.loc[tested, "p_value"])
-    fixed_order = position and order_is_fixed(layout, ends[:, (ends >= 0).all(axis=0)])
+    fixed_order = order_is_fixed(layout, ends[:, (ends >= 0).all(axis=0)])
     return Groups(
         by=by,
         summary=summarise(layout, contrasts),
@@ -71,7 +69,7 @@ def compare_groups(
 
 
 def _measure(
-    layout: Layout, judged: Judged, feature: str, ends: np.ndarray, position: bool, labels: Labels | None
+    layout: Layout, judged: Judged, feature: str, ends: np.ndarray, labels: Labels | None
 ) -> list[Measure]:
     if labels is not None and feature in labels.features:
         people = by_text(labels.grades, feature).reindex(layout.ids).to_numpy()
@@ -87,7 +85,7 @@ def _measure(
         return [(feature, RATINGS, rated[0])]
     known = (ends >= 0).all(axis=0)
     verdicts = judged.verdicts(feature)[known]
-    found = compared_means(layout, ends[:, known], verdicts, position)
+    found = compared_means(layout, ends[:, known], verdicts, judged.has_order(feature))
     if not _tells(layout, found):
         return [(feature, RATINGS, holistic) for holistic in rated]
     return [(feature, COMPARISONS, found), *((OVERALL_RATING, RATINGS, holistic) for holistic in rated)]
@@ -129,7 +127,7 @@ def _notes(
                 "two in each group."
             )
         yield from labels.notes
-    if fixed_order and (basis == COMPARISONS).any():
+    if fixed_order and any(map(judged.has_order, basis.index[basis == COMPARISONS])):
         yield (
             f"The order of each pair follows from {layout.by}, so the differences in log odds include any "
             "preference of the judge for the first or the second place."

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from featurechoice.analysis.groups.graded import by_text
+from featurechoice.analysis.screening import CUT
 from featurechoice.data.names import OVERALL
 
 if TYPE_CHECKING:
@@ -21,27 +22,26 @@ class Judged:
     """The ratings and verdicts of a fit, in which `overall` is one more feature."""
 
     fit: "Fit"
+    unread: pd.DataFrame | None = None  # comparisons with an overall choice only, which a fit leaves out
 
     @cached_property
     def features(self) -> list[str]:
         """All but those that the user cut. Leaving out those that failed the screen would bias the tests,
         since a difference between groups is one way to pass it."""
         table = self.fit.features
-        screened = table["reason"].str.startswith(("No evidence", "Items differ", "Poorly", "Too noisy"))
-        return [OVERALL, *table.loc[table["kept"] | screened, "feature"]]
+        return [OVERALL, *table.loc[~table["reason"].str.startswith(CUT), "feature"]]
 
     @cached_property
     def comparisons(self) -> pd.DataFrame:
         """The randomly chosen ones: a pair that was chosen for being close hides its groups' gap."""
-        table = self.fit.verdicts
+        table = pd.concat([self.fit.verdicts, self.unread], ignore_index=True)
         return table[table["round"] == "random"] if "round" in table else table
 
-    @cached_property
-    def has_order(self) -> bool:
+    def has_order(self, feature: str) -> bool:
         """Whether `first` is the place where the judge saw a text, and not where the winner is listed."""
         choices = self.verdicts(OVERALL)
         winner_first = (choices == 1).any() and not (choices == -1).any()
-        return (self.fit.options.winner or "").strip() != "0" and not winner_first
+        return not winner_first and (feature == OVERALL or (self.fit.options.winner or "").strip() != "0")
 
     def ratings(self, feature: str) -> pd.Series:
         """By id, the mean rating of each rated text."""
@@ -66,12 +66,12 @@ class Judged:
         return pd.Series(np.r_[verdicts, -verdicts], ends.ravel()).dropna().groupby(level=0).mean()
 
     def per_text(self, feature: str, ids: pd.Index) -> pd.Series:
-        """The judge's view of each text: its rating, or else its score, or else its net wins."""
+        """The judge's view of each text: its overall score or rating, or else its score or net wins."""
         overall = getattr(self.fit, "overall", None)
-        if self.is_rated(feature, ids):
-            values = self.ratings(feature)
-        elif feature == OVERALL and overall is not None:
+        if feature == OVERALL and overall is not None:
             values = overall.set_index("item")["score"]
+        elif self.is_rated(feature, ids):
+            values = self.ratings(feature)
         else:
             values = self.fit.scores[feature] if feature in self.fit.scores else self.net_wins(feature)
         return values.reindex(ids).astype(float)
