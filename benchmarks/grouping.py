@@ -1,21 +1,43 @@
-"""Does local grouping make features out of noise, and how long does it take on 20,000 phrases?
+"""Is local grouping as good as a model's, does it make features out of noise, and how long does it take?
 
     python -m benchmarks.grouping
 
-The recorded rationales keep their phrases, but every winner is replaced by a coin flip.
+For the noise, the recorded rationales keep their phrases, but every winner is replaced by a coin flip.
 """
 
 import random
 import time
 from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
 
 from benchmarks.common import percent, print_table, quiet_fit
-from benchmarks.recorded import ESSAYS
+from benchmarks.corpora import DIMENSIONS
+from featurechoice.data.codebook import read_codebook
 from featurechoice.data.rationales import Difference, Rationale, phrase_counts, read_rationales
 from featurechoice.data.verdicts import build_verdicts
 from featurechoice.stages.group_local import group_locally
+from paper_repro.metrics import correlations, target_dials
+from paper_repro.recording import SHIPPED
 
 RUNS = 40
+ESSAYS, LETTERS = SHIPPED / "essays", Path(__file__).parent / "recordings" / "letters-fused"
+
+
+def open_comparisons(recording: Path) -> list[Rationale]:
+    return [record for record in read_rationales(recording / "rationales.jsonl") if record.mode == "open"]
+
+
+def against_a_model() -> Iterator[dict]:
+    people = pd.read_csv(ESSAYS / "labels.csv", index_col="id")[DIMENSIONS]
+    for name, recording, labels in (("letters", LETTERS, target_dials()), ("essays", ESSAYS, people)):
+        records = open_comparisons(recording)
+        codebooks = {"a model": read_codebook(recording / "codebook.csv"), "locally": group_locally(records)}
+        for way, codebook in codebooks.items():
+            scores = quiet_fit(build_verdicts(records, codebook))[0].scores
+            best = f"{correlations(scores, labels).max().mean():.3f}"
+            yield {"Corpus": name, "Grouped by": way, "Features": scores.shape[1], "Mean best r": best}
 
 
 def coin_flips(records: list[Rationale], seed: int, together: bool) -> Iterator[Rationale]:
@@ -61,6 +83,7 @@ def many_phrases(records: list[Rationale], count: int = 20_000) -> str:
 
 
 if __name__ == "__main__":
-    essays = [record for record in read_rationales(ESSAYS / "rationales.jsonl") if record.mode == "open"]
+    print_table(against_a_model())
+    essays = open_comparisons(ESSAYS)
     print(many_phrases(essays), flush=True)
     print_table(noise(essays))

@@ -54,7 +54,7 @@ def restart_unless(folder: Folder, basis: Any) -> None:
         return
     theirs = folder.edited(files.CODEBOOK)
     folder.remove(files.GUIDES, *([] if theirs else [files.CODEBOOK, files.NAMES]))
-    kept = {key: decisions.get(key) for key in (["pairs", "placed"] if theirs else ["pairs"])}
+    kept = {key: decisions.get(key) for key in ["pairs", "scored on", *(["placed"] if theirs else [])]}
     decisions.replace({key: value for key, value in kept.items() if value is not None} | {"basis": digest})
 
 
