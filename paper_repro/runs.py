@@ -11,7 +11,8 @@ from paper_repro.recording import Recording
 
 RATIONALES, CODEBOOK, RATINGS = "rationales.jsonl", "codebook.csv", "ratings.csv"
 # These fields quote the texts, which may not be ours to publish.
-QUOTING = {"reason": True, "differences": {"__all__": {"evidence"}}}
+_EVIDENCE = {"__all__": {"evidence", "quoted"}}
+QUOTING = {"reason": True, "differences": _EVIDENCE, "stated": _EVIDENCE}
 
 
 def keep_run(recording: Recording, make: Callable[[], fc.Run]) -> None:

@@ -207,7 +207,7 @@ def decision_log_probability(taste: Taste, rubric: Rubric, decision: Decision, n
     def heard(lead: Array, news: Array) -> tuple[Array, Array]:
         """The choice's log odds after some verdicts, and what the shared error adds to their log chance."""
         added, taken, shift, precision, explained = news
-        left, precision = carried - explained, 1 + precision
+        left, precision = carried - explained, jnp.maximum(1 + precision, 0.2)
         rest = jnp.maximum(doubt - taken - carried**2 + left**2 / precision, 0)
         odds = (lead + added + left * shift / precision) / flattening(rest)
         return odds, (shift**2 / precision - jnp.log(precision)) / 2
@@ -233,7 +233,7 @@ def _by_verdict(
     chances = verdict_probabilities(taste, rubric, decision, mean + sd * points[:, None])
     powers = weights * points ** np.arange(3)[:, None]
     chance, first, second = jnp.einsum("mq,tqk->mtk", powers, jnp.stack(chances))
-    return chance, first / chance, jnp.maximum(1 - second / chance + (first / chance) ** 2, 0)
+    return chance, first / chance, 1 - second / chance + (first / chance) ** 2
 
 
 def text_log_probability(

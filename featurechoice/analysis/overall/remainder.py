@@ -20,6 +20,7 @@ from featurechoice.model.overall import FLATTENING, Taste, flattening
 
 _LOG_STRETCHES = np.array([-0.8, -0.5, -0.25, 0, 0.15, 0.3, 0.5, 0.75, 1.0, 1.4])
 _STRETCH_SCALE = 0.07  # of a Student's t with two degrees of freedom: no remainder, unless the data show one
+_HIDDEN_SCALE = 0.08  # more room above, where texts are seen too seldom to show one
 _SWEEPS, _NODES, _LEAST_VARIANCE = 16, 21, 1e-3
 
 
@@ -74,10 +75,14 @@ def quality(state: Weighing, stretches: np.ndarray) -> Quality:
 
 def draw_stretches(state: Weighing, sharper: np.ndarray) -> np.ndarray:
     """A stretch of the estimated taste for each drawn one, whose curve is `sharper` times less flattened."""
+    if state.evidence.features.empty and state.evidence.ends.size == state.evidence.compared.sum():
+        return np.ones_like(sharper)  # No text is seen twice, so a remainder is only more noise.
     grid = np.linspace(_LOG_STRETCHES[0], _LOG_STRETCHES[-1], 221)
     evidence = CubicSpline(_LOG_STRETCHES, quality(state, np.exp(_LOG_STRETCHES)).log_evidence)(grid)
     possible = grid + np.log(state.flattenings(state.taste)[1]) > -0.005
-    log_prior = -1.5 * np.log1p(((grid + np.log(sharper)[:, None]) / _STRETCH_SCALE) ** 2 / 2)
+    beyond = grid + np.log(sharper)[:, None]
+    scale = _STRETCH_SCALE + _HIDDEN_SCALE * state.evidence.rubric.vagueness * (beyond > 0)
+    log_prior = -1.5 * np.log1p((beyond / scale) ** 2 / 2)
     chances = softmax(np.where(possible, evidence + log_prior, -np.inf), axis=1)
     uniform = np.random.default_rng(state.seed).random((len(sharper), 1))
     return np.exp(grid[np.sum(chances.cumsum(axis=1)[:, :-1] < uniform, axis=1)])

@@ -248,21 +248,21 @@ class Weighing:
         sd, slopes = _flat(self.prior[1]), self.terms(self.values)[1]
         curvature = self._curvature(slopes) * sd * sd[:, None]
         sizes, axes = linalg.eigh(curvature)
-        root = axes / np.sqrt(np.maximum(sizes, 0) + 1)
+        root = axes / np.sqrt(np.abs(sizes) + 1)
         covariance, root = root @ root.T * sd, root * sd[:, None]
+        noise = np.random.default_rng(self.seed).standard_normal((count // 2, len(sd)))
         # The data fix the weights as flattened. So the part of a step that changes the flattening is set
         # aside while errors are widened, and is then taken in logs.
-        weight, count_of_weights = self.taste.weight, len(self.taste.weight)
-        growth = self._flattening_slopes()
-        grown = growth @ root[:count_of_weights]
-        root[:count_of_weights] -= np.outer(weight, grown)
-        covariance[:, :count_of_weights] -= np.outer(covariance[:, :count_of_weights] @ growth, weight)
+        weight, growth = self.taste.weight, self._flattening_slopes()
+        weights = slice(len(weight))
+        grown = growth @ root[weights]
+        root[weights] -= np.outer(weight, grown)
+        covariance[:, weights] -= np.outer(covariance[:, weights] @ growth, weight)
         clustered = self._clustered(slopes * sd @ covariance) + np.sum(covariance**2, axis=0)
         root *= np.sqrt(np.maximum(clustered / np.sum(root**2, axis=1), 1))[:, None]
-        noise = np.random.default_rng(self.seed).standard_normal((count // 2, len(sd)))
         noise = np.vstack([noise, -noise])
         values = self.values + noise @ root.T
-        values[:, :count_of_weights] *= np.exp(np.arcsinh(2 * noise @ grown) / 2)[:, None]
+        values[:, weights] *= np.exp(np.clip(noise @ grown, -1, 1))[:, None]
         return list(map(self.taste_of, values))
 
     def _flattening_slopes(self) -> np.ndarray:
@@ -279,10 +279,8 @@ class Weighing:
         steps = 0.01 / np.sqrt(np.diag(curvature) + _flat(self.prior[1]) ** -2)
         for index in chosen:
             nudged = self.values + steps * (np.arange(len(steps)) == index)
-            curvature[index] = curvature[:, index] = (total - self.terms(nudged)[1].sum(axis=0)) / steps[
-                index
-            ]
-        return curvature
+            curvature[index] = (total - self.terms(nudged)[1].sum(axis=0)) / steps[index]
+        return (curvature + curvature.T) / 2
 
     def _clustered(self, influence: np.ndarray) -> np.ndarray:
         """The variance of summed influences, where those that share a prompt, or else a text, go together."""
@@ -293,7 +291,9 @@ class Weighing:
             return np.sum((adder(groups, groups.max() + 1) @ values) ** 2, axis=0)
 
         by_text = squares(evidence.ends[rows].T.ravel(), np.vstack([influence, influence]))
-        variance = by_text - squares(evidence.pairs.of_row[rows], influence)
+        # The weights absorb part of each text's error: its leverage, twice over, as in the jackknife.
+        absorbed = 2 * len(evidence.features) / evidence.compared.sum()
+        variance = (by_text - squares(evidence.pairs.of_row[rows], influence)) * (1 + absorbed)
         if evidence.prompts is not None and (count := len(set(evidence.prompts[rows]))) >= _LEAST_PROMPTS:
             variance = np.maximum(variance, squares(evidence.prompts[rows], influence) * few_clusters(count))
         return own + variance
