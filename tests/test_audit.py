@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 from scripted import FileJudge, fenced, planted, stage_of
+from sklearn.linear_model import LogisticRegression
 
 import featurechoice as fc
 from benchmarks.planted_judge import LENGTH, POSITION, WEIGHTS, Planted
@@ -67,12 +68,16 @@ def battles(questions=150, repeats=1, position=0.0):
     return rows
 
 
-@pytest.mark.xfail(raises=fc.InputError, reason="a fit needs a feature")
 def test_without_a_model_position_length_and_systems_are_audited(tmp_path):
     run = fc.audit(battles(position=1.0), out=tmp_path / "once")
     judge = run.audit.judges.iloc[0]
-    assert 0 < judge["position_lower"] < 1.0 < judge["position_upper"]
-    assert 0 < judge["length_lower"] < 1.5 < judge["length_upper"]
+    words = run.items.set_index("id")["text"].str.split().str.len()
+    ratio = np.log(run.verdicts["first"].map(words) / run.verdicts["second"].map(words))
+    plain = LogisticRegression(C=1e6).fit(ratio.to_frame(), run.verdicts["overall"] == "first")
+    assert list(judge[["position", "length"]]) == pytest.approx(
+        [*plain.intercept_, *plain.coef_[0]], rel=0.05
+    )
+    assert judge["position_lower"] > 0 and judge["length_lower"] < 1.5 < judge["length_upper"]
     assert judge["longer_share"] > 0.6 and judge["prompts"] == 150
     assert run.audit.features.empty and "--model" in judge["weights_note"]
     assert (run.audit.systems["lower"] < 0).all() and (run.audit.systems["upper"] > 0).all()
@@ -85,7 +90,6 @@ def test_without_a_model_position_length_and_systems_are_audited(tmp_path):
         assert widths[0] == pytest.approx(widths[1], rel=0.2)
 
 
-@pytest.mark.xfail(raises=fc.InputError, reason="a fit needs a feature")
 def test_a_fixed_order_gives_no_position_bias(tmp_path):
     rows = [
         {"first": f"q{n}-old", "second": f"q{n}-new", "winner": "second" if n % 5 else "first"}
@@ -107,7 +111,6 @@ def test_an_order_that_was_not_random_is_named(change, cause):
     assert not order.identified and cause in order.note
 
 
-@pytest.mark.xfail(raises=fc.InputError, reason="a fit needs a feature")
 def test_swaps_are_counted(tmp_path):
     rows = [{"first": f"a{n}", "second": f"b{n}", "winner": "first"} for n in range(100)]
     rows += [{"first": f"b{n}", "second": f"a{n}", "winner": ["first", "second"][n < 70]} for n in range(100)]

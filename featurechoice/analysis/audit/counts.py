@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from featurechoice.analysis.overall.evidence import CHOICES, prompt_codes
-from featurechoice.analysis.result import Z95
 from featurechoice.data.logs.columns import ORDER_KNOWN, SYSTEM
 from featurechoice.inference.design.formulas import LOG_LENGTH
+from featurechoice.inference.posterior import Z95
 
 
 def of_decisions(table: pd.DataFrame, about_items: pd.DataFrame) -> dict[str, float]:

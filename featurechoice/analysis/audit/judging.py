@@ -48,8 +48,7 @@ def audit_judges(fit: Fit, table: pd.DataFrame, stated: pd.DataFrame) -> tuple[O
     `table` holds every choice, with or without verdicts. `stated` has the judge's own verdicts in those rows.
     """
     cells = table[feature_columns(table)]
-    left_out = set(getattr(fit.options, "drop", ()))
-    features = [name for name in cells.columns[cells.abs().sum() > 0] if name not in left_out]
+    features = [name for name in cells.columns[cells.abs().sum() > 0] if name not in fit.options.drop]
     said = stated.reindex(columns=features)
     groups, notes = _by_judge(table)
     judged = {judge: _audit_one(fit, rows, said.loc[rows.index, features]) for judge, rows in groups.items()}
@@ -91,7 +90,7 @@ def _by_judge(table: pd.DataFrame) -> tuple[dict[str, pd.DataFrame], list[Warnin
 def _audit_one(fit: Fit, table: pd.DataFrame, said: pd.DataFrame) -> _Judged:
     """Position, length and systems from every comparison; then with the features, where those were read."""
     about_items, features = about(fit.items, table), list(said.columns)
-    plain = preference = Preference.estimate(gather(table, [], about_items), fit.options.seed)
+    plain = preference = Preference.estimate(gather(table, [], about_items), fit.options)
     read = table[table[features].notna().any(axis="columns")]
     if weighed := _decisions(read) > 0:
         preference = preference_of(fit, read, features, fit.scores.index if fit.ratings is not None else ())

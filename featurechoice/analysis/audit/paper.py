@@ -4,16 +4,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
-from scipy import optimize
 from scipy.special import expit
 
 from featurechoice.analysis.audit.result import Explanation
 from featurechoice.analysis.overall.evidence import CHOICES
 from featurechoice.analysis.overall.order import Order
 from featurechoice.analysis.overall.preference import FOLDS, held_out_figures
-from featurechoice.analysis.result import Z95
 from featurechoice.inference.design.graph import Graph, graph_of
+from featurechoice.inference.optimise.lbfgs import Blocks, minimise
 from featurechoice.inference.options import PAPER_RIDGE, FitOptions
+from featurechoice.inference.posterior import Z95
 from featurechoice.model.audit import Decisions, log_likelihood
 from featurechoice.model.compiling import jit
 from featurechoice.model.numerics import Array
@@ -43,13 +43,12 @@ def explanation(table: pd.DataFrame, features: list[str], order: Order, options:
     direction = np.where(np.nansum(favour, axis=0) < 0, -1, 1)  # a flaw counts as its absence
     cited = np.where(np.isnan(favour), 0.0, np.where(favour * direction > 0, 1.0, -1.0))
     data = Decisions(graph.first, graph.second, order.term[decided], choice, cited)
-    start = np.zeros((graph.size, len(features))), np.zeros(len(features)), np.zeros(())
-    (scores, gamma, position), converged = _fitted(data, graph, start, ridge, options)
+    (scores, gamma, position), converged = _fitted(data, graph, ridge, options)
 
     folds, (log_odds, by_features) = graph.folds(FOLDS, options.seed), np.zeros((2, len(choice)))
     for held in folds == np.unique(folds)[:, None]:
         rest = data._replace(choice=choice * ~held, cited=cited * ~held[:, None])
-        found = _fitted(rest, graph, start, ridge, options)[0]
+        found = _fitted(rest, graph, ridge, options)[0]
         by_features[held] = (graph.incidence @ found[0].sum(axis=1))[held]
         log_odds[held] = (by_features + found[2] * data.position)[held]
 
@@ -71,28 +70,23 @@ def explanation(table: pd.DataFrame, features: list[str], order: Order, options:
     )
 
 
-def _fitted(
-    data: Decisions, graph: Graph, start: Point, ridge: float, options: FitOptions
-) -> tuple[Point, bool]:
+def _fitted(data: Decisions, graph: Graph, ridge: float, options: FitOptions) -> tuple[Point, bool]:
+    """Each feature's gamma stands under its scores, so that the optimiser moves them together."""
     rarer = np.minimum(data.cited.clip(0).sum(axis=0), (-data.cited).clip(0).sum(axis=0)) + 1
     per_text = graph.degree(np.ones(len(data.choice)))[:, None] * rarer / len(data.choice)
-    scales = (per_text + ridge) ** -0.5, rarer**-0.5, np.array(3 / np.sqrt(len(data.choice)))
-    scale = np.hstack([part.ravel() for part in scales])
+    scales = np.vstack([per_text + ridge, rarer]) ** -0.5, np.full((1, 1), 3 / np.sqrt(len(data.choice)))
 
-    def unpack(x: np.ndarray) -> Point:
-        a, b, c = np.split(x * scale, np.cumsum([part.size for part in start])[:-1])
-        return a.reshape(start[0].shape), b, c[0]
+    def point(x: Blocks) -> Point:
+        table, position = map(np.multiply, x, scales)
+        return table[:-1], table[-1], position[0, 0]
 
-    def function(x: np.ndarray) -> tuple[float, np.ndarray]:
+    def function(x: Blocks) -> tuple[float, Blocks]:
         with jax.enable_x64(True):
-            value, slopes = _objective(unpack(x), data, ridge)
-            return float(value), np.hstack([np.ravel(part) for part in slopes]) * scale
+            value, (scores, gamma, position) = jax.tree.map(np.asarray, _objective(point(x), data, ridge))
+        return float(value), (np.vstack([scores, gamma]) * scales[0], position * scales[1])
 
-    found = optimize.minimize(
-        function,
-        0 * scale,
-        jac=True,
-        method="L-BFGS-B",
-        options={"gtol": _TOLERANCE, "ftol": 0, "maxiter": options.max_iterations},
+    limits, iterations = tuple(2 / scale for scale in scales), options.max_iterations
+    found = minimise(
+        function, limits, optimizer=options.optimizer, tolerance=_TOLERANCE, iterations=iterations
     )
-    return unpack(found.x), bool(found.success)
+    return point(found.position), found.largest_slope <= _TOLERANCE

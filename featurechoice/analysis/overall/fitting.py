@@ -63,7 +63,7 @@ def preference_of(
     evidence = gather(
         table, reread, about(fit.items, table, others), known=known, holistic=_holistic(ratings)
     )
-    return Preference.estimate(evidence, fit.options.seed)
+    return Preference.estimate(evidence, fit.options)
 
 
 def summarised(fit: Fit, preference: Preference) -> Overall:
@@ -74,13 +74,16 @@ def summarised(fit: Fit, preference: Preference) -> Overall:
     figures = {**preference.held_out, **preference.biases["estimate"]}
     choices = {name: float(value) if np.isfinite(value) else None for name, value in figures.items()}
     decisions = int(np.count_nonzero(preference.state.evidence.choice))
-    return Overall(replace(fit, features=features), preference.overall(), {"decisions": decisions, **choices})
+    return Overall(
+        replace(fit, features=features),
+        preference.overall(fit.components),
+        {"decisions": decisions, **choices},
+    )
 
 
 def _known(fit: Fit, features: list[str]) -> Known:
-    se = fit.scores * 0 + fit.intervals["se"].to_numpy().reshape(fit.scores.shape)
-    sd = np.sqrt(fit.scores.var(ddof=0) + (se**2).mean())
-    parts = fit.scores - fit.scores.mean(), se, getattr(fit, "shared_error", 0 * se)
+    sd = np.sqrt(fit.scores.var(ddof=0) + (fit.noise**2).mean())
+    parts = fit.scores - fit.scores.mean(), fit.noise, fit.shared_error
     return Known(*((part / sd)[features] for part in parts))
 
 

@@ -10,7 +10,8 @@ import pandas as pd
 from featurechoice.analysis.overall.evidence import FIRST_SYSTEM, Evidence
 from featurechoice.analysis.overall.remainder import Quality, draw_stretches, expected, quality, stacked
 from featurechoice.analysis.overall.weights import Weighing, weigh
-from featurechoice.analysis.result import Z95
+from featurechoice.inference.options import FitOptions
+from featurechoice.inference.posterior import Z95
 from featurechoice.model.overall import Taste, flattening, unit
 
 _DRAWS, FOLDS = 1000, 5
@@ -27,8 +28,8 @@ class Preference:
     to_log_odds: np.ndarray  # (2, draws) multipliers of the drawn weights, and of the drawn biases
 
     @classmethod
-    def estimate(cls, evidence: Evidence, seed: int = 0) -> Self:
-        state = weigh(evidence, seed)
+    def estimate(cls, evidence: Evidence, options: FitOptions | None = None) -> Self:
+        state = weigh(evidence, options or FitOptions())
         tastes = state.draws(_DRAWS)
         flat = np.array([state.flattenings(taste) for taste in tastes]).T
         sharper = state.flattenings(state.taste)[1] / flat[1]
@@ -67,8 +68,8 @@ class Preference:
         table = _summary(*(part - part.sum(axis=0) / max(len(names), 1) for part in parts)).set_axis(names)
         return table.drop(columns="se").rename(columns={"estimate": "score"})
 
-    def overall(self) -> pd.DataFrame:
-        """Every text's score and rank, with 95% intervals."""
+    def overall(self, groups: pd.Series | None = None) -> pd.DataFrame:
+        """Every text's score, and its rank in its group, with 95% intervals."""
         state, found = self.state, self.quality
         size = int(np.clip(_MOST_DRAWN_SCORES // len(found.mean), 100, _DRAWS))
         tastes = Taste(*(part[..., :size] for part in self.tastes))
@@ -80,15 +81,18 @@ class Preference:
         rests = found.variance / found.prior_variance
         draws = found.mean + rests * moved
         draws += (1 - rests) * found.mean * (self.stretch_draws[:size] / self.stretch - 1)
-        noise = np.random.default_rng(state.seed).standard_normal(draws.shape)
+        noise = np.random.default_rng(state.options.seed).standard_normal(draws.shape)
         draws += np.sqrt(found.variance) * noise
         score = found.mean[:, 0] - found.mean.mean()
         se = np.sqrt(np.mean((draws - draws.mean(axis=0) - score[:, None]) ** 2, axis=1))
-        rank = pd.Series(score).rank(ascending=False, method="min").to_numpy(int)
-        ranks = np.empty(draws.shape[::-1], np.int32)
-        np.put_along_axis(ranks, np.argsort(-draws.T, axis=1), np.arange(1, len(score) + 1), axis=1)
+        items = state.evidence.items
+        group = np.zeros(len(score), int) if groups is None else groups.reindex(items).fillna(0).to_numpy(int)
+        rank = pd.Series(score).groupby(group).rank(ascending=False, method="min").to_numpy(int)
+        ranks, in_order = np.empty(draws.shape[::-1], np.int32), np.sort(group)
+        places = np.arange(len(score)) - np.searchsorted(in_order, in_order) + 1
+        np.put_along_axis(ranks, np.argsort(group * 2 * np.ptp(draws) - draws.T, axis=1), places, axis=1)
         best, worst = np.quantile(ranks, [0.025, 0.975], axis=0, method="nearest")
-        columns = {"item": state.evidence.items, "score": score, "se": se}
+        columns = {"item": items, "score": score, "se": se}
         columns |= {"lower": score - Z95 * se, "upper": score + Z95 * se, "rank": rank}
         return pd.DataFrame(columns).assign(
             rank_lower=np.minimum(best, rank), rank_upper=np.maximum(worst, rank)
@@ -98,7 +102,7 @@ class Preference:
     def held_out(self) -> dict[str, float]:
         """Over five folds of pairs. A pair's repeats, and the judge's reasons, are held out with it."""
         evidence, root = self.state.evidence, self.state.rough_root
-        folds, gap = evidence.graph.folds(FOLDS, self.state.seed), evidence.graph.incidence
+        folds, gap = evidence.graph.folds(FOLDS, self.state.options.seed), evidence.graph.incidence
         log_odds, by_features = np.zeros((2, len(folds)))
         for held in folds == np.unique(folds)[:, None]:
             rest = self.state.withholding(held, root)

@@ -84,5 +84,5 @@ def draw_stretches(state: Weighing, sharper: np.ndarray) -> np.ndarray:
     scale = _STRETCH_SCALE + _HIDDEN_SCALE * state.evidence.rubric.vagueness * (beyond > 0)
     log_prior = -1.5 * np.log1p((beyond / scale) ** 2 / 2)
     chances = softmax(np.where(possible, evidence + log_prior, -np.inf), axis=1)
-    uniform = np.random.default_rng(state.seed).random((len(sharper), 1))
+    uniform = np.random.default_rng(state.options.seed).random((len(sharper), 1))
     return np.exp(grid[np.sum(chances.cumsum(axis=1)[:, :-1] < uniform, axis=1)])

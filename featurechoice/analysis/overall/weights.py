@@ -11,10 +11,12 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 from jax.flatten_util import ravel_pytree
-from scipy import linalg, optimize
+from scipy import linalg
 
 from featurechoice.analysis.overall.evidence import FIRST_SYSTEM, Evidence
 from featurechoice.analysis.overall.messages import Messages, adder
+from featurechoice.inference.optimise.lbfgs import Blocks, minimise
+from featurechoice.inference.options import FitOptions
 from featurechoice.model import overall as model
 from featurechoice.model.compiling import jit
 from featurechoice.model.numerics import Array
@@ -23,6 +25,7 @@ from featurechoice.model.overall import Decision, Rubric, Taste
 # Past these, the taste is estimated from a sample. Every comparison and rating still informs the scores.
 _MOST_CELLS, _MOST_DECISIONS, _MOST_TEXTS = 150_000, 20_000, 2_000
 _ROUNDS, _SWEEPS, _SETTLED = 8, 3, 0.05
+_ITERATIONS, _TOLERANCE, _LONGEST_STEP = 15, 0.1, 20.0  # per round; in standard errors
 _LEAST_PROMPTS, _TYPICAL = 5, 40
 _SYSTEM_SD = 1.0
 _CHUNK, _RECURRING, _FEW_NODES, _MANY_NODES, _SCORED_CELLS = 64, 8, 7, 15, 20_000
@@ -75,7 +78,7 @@ class Weighing:
     messages: Messages
     values: np.ndarray
     prior: tuple[Taste, Taste]
-    seed: int
+    options: FitOptions
     held: np.ndarray  # (N,) comparisons whose choice is withheld
 
     def taste_of(self, values: np.ndarray) -> Taste:
@@ -160,7 +163,7 @@ class Weighing:
     @cached_property
     def _sample(self) -> tuple[np.ndarray, np.ndarray]:
         """The comparisons and the holistic ratings from which the taste is estimated."""
-        evidence, rng = self.evidence, np.random.default_rng(self.seed)
+        evidence, rng = self.evidence, np.random.default_rng(self.options.seed)
         most = min(_MOST_DECISIONS, _MOST_CELLS // max(evidence.reread.sum(), 1))
         rated = np.flatnonzero(np.isfinite(evidence.holistic))
         return rng.permutation(len(evidence.choice))[:most], rng.permutation(rated)[:_MOST_TEXTS]
@@ -214,18 +217,19 @@ class Weighing:
         factor = linalg.cholesky(slopes.T @ slopes + np.eye(len(sd)))
         return sd[:, None] * linalg.solve_triangular(factor, np.eye(len(sd)))
 
-    def climbed(self, root: np.ndarray, iterations: int = 15) -> tuple[Self, float]:
-        """The mode at the present messages, and how far that is in standard errors."""
+    def climbed(self, root: np.ndarray) -> tuple[Self, float]:
+        """Towards the mode at the present messages, and how far that was in standard errors."""
         mean, sd = (_flat(part) for part in self.prior)
 
-        def loss(step: np.ndarray) -> tuple[float, np.ndarray]:
-            values = self.values + root @ step
+        def loss(step: Blocks) -> tuple[float, Blocks]:
+            values = self.values + root @ step[0][:, 0]
             total, slopes = self.terms(values)
             offset = (values - mean) / sd
-            return offset @ offset / 2 - total, (offset / sd - slopes.sum(axis=0)) @ root
+            return offset @ offset / 2 - total, (((offset / sd - slopes.sum(axis=0)) @ root)[:, None],)
 
-        options = {"maxiter": iterations, "gtol": 0.1, "ftol": 1e-7}
-        step = optimize.minimize(loss, np.zeros(len(sd)), jac=True, method="L-BFGS-B", options=options).x
+        limits, optimizer = (np.full((len(sd), 1), _LONGEST_STEP),), self.options.optimizer
+        found = minimise(loss, limits, optimizer=optimizer, tolerance=_TOLERANCE, iterations=_ITERATIONS)
+        step = found.position[0][:, 0]
         return replace(self, values=self.values + root @ step), float(np.sqrt(np.mean(step**2)))
 
     def shrunk(self, root: np.ndarray) -> Self:
@@ -250,7 +254,7 @@ class Weighing:
         sizes, axes = linalg.eigh(curvature)
         root = axes / np.sqrt(np.abs(sizes) + 1)
         covariance, root = root @ root.T * sd, root * sd[:, None]
-        noise = np.random.default_rng(self.seed).standard_normal((count // 2, len(sd)))
+        noise = np.random.default_rng(self.options.seed).standard_normal((count // 2, len(sd)))
         # The data fix the weights as flattened. So the part of a step that changes the flattening is set
         # aside while errors are widened, and is then taken in logs.
         weight, growth = self.taste.weight, self._flattening_slopes()
@@ -306,7 +310,7 @@ def few_clusters(count: int) -> float:
     return count / (count - 1) * (stdtrit(count - 1, 0.975) / ndtri(0.975)) ** 2
 
 
-def weigh(evidence: Evidence, seed: int) -> Weighing:
+def weigh(evidence: Evidence, options: FitOptions) -> Weighing:
     """Alternate between the texts' scores, the parameters and the weights' prior until they settle."""
     mean, sd = model.priors(len(evidence.features), evidence.terms.shape[1], evidence.covariates.shape[1])
     sd.weight[:] = _USUAL_WEIGHT[int(evidence.rubric.holistic)]
@@ -316,7 +320,7 @@ def weigh(evidence: Evidence, seed: int) -> Weighing:
         Messages.silent(evidence.pairs, len(evidence.features)),
         _flat(_first_guess(evidence, mean)),
         (mean, sd),
-        seed,
+        options,
         np.zeros(len(evidence.choice), bool),
     )
     for round_ in range(_ROUNDS):
