@@ -68,7 +68,7 @@ def planted(*cases: str) -> Rows:
             "Position": f"{inside[-2].mean():.0%}",
             "Length": f"{inside[-1].mean():.0%}",
             "Irrelevant exclude 0": f"{1 - inside[true[:, 0] == 0].mean():.0%}",
-            "Heaviest: mean, half width": f"{estimate[0].mean():.2f} ± {np.mean(upper[0] - lower[0]) / 2:.2f}",
+            "Heaviest ± half width": f"{estimate[0].mean():.2f} ± {np.mean(upper[0] - lower[0]) / 2:.2f}",
             "It comes first": f"{np.mean(np.abs(estimate[:-2]).argmax(axis=0) == 0):.0%}",
             "Overall scores covered": f"{np.mean(covered):.0%}",
         }

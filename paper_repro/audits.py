@@ -44,9 +44,9 @@ def build(page: Page, recordings: Recording) -> None:
         "Each judge is audited by the default model, which gives every feature a signed weight, and by the "
         "paper's (`--preset paper`), which fixes every weight at 1. Effects are in log odds, with 95% "
         "intervals. They grow with a judge's consistency, so compare judges by the plain counts. Held-out "
-        "figures are over five folds of pairs, without ties; a coin has a log loss of 0.693. The paper audits "
-        "four judges on essays, predicts 91 to 95% of their choices, and finds position effects from -2.0 to "
-        "+2.6.",
+        "figures are over five folds of pairs, without ties; a coin has a log loss of 0.693. The paper "
+        "audits four judges on essays, predicts 91 to 95% of their choices, and finds position effects from "
+        "-2.0 to +2.6.",
     )
     counts = {name: _counts(both["weighted"]) for name, both in runs.items()}
     page.table(pd.DataFrame(counts).rename_axis("Judge of"))

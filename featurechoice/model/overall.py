@@ -64,6 +64,7 @@ class Decision(NamedTuple):
     choice: Array  # +1 the first won, -1 the second, 0 a tie
     terms: Array  # (terms,)
     blind: Array  # 1 where the verdicts come from someone who did not know the choice
+    voice: Array  # 1, or less where several decisions carry copies of the same verdicts
     verdict: Array  # (K,)
     answered: Array  # (K,) 0 where the verdict is missing, or is not read here
     covariates: Array  # (2, covariates)
@@ -222,7 +223,8 @@ def decision_log_probability(taste: Taste, rubric: Rubric, decision: Decision, n
     # How the verdicts go together tells a leak from a real taste. Where the loser is never credited it tells
     # the size of the weights but not their sign, and each verdict is better predicted without the others.
     alone, together = citing(0.0), citing((said.sum(axis=1, keepdims=True) - said)[:, None])
-    return choice_log_probability(decision.choice, choosing) + alone + rubric.candour * (together - alone)
+    reasons = alone + jnp.maximum(rubric.candour, decision.blind) * (together - alone)
+    return choice_log_probability(decision.choice, choosing) + decision.voice * reasons
 
 
 def _by_verdict(

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from featurechoice.analysis.audit.judging import audit_judges, choices_to_audit
@@ -17,12 +18,22 @@ from featurechoice.pipeline.inputs import Inputs
 def audit_inputs(inputs: Inputs, options: FitOptions) -> tuple[Overall, Audit]:
     table = choices_to_audit(inputs.verdicts)
     blind = table.get(BLIND, pd.Series(0, table.index)) == 1
-    read = inputs.verdicts[feature_columns(inputs.verdicts)].notna().any(axis="columns")
     # A position effect that the verdicts cannot have, or cannot show, would swallow the systems' difference.
     if options.winner is None and (blind.any() or not order_of(table, about(inputs.items, table)).identified):
         options = replace(options, winner="0")
-    fit = replace(inputs, verdicts=inputs.verdicts[read].reset_index(drop=True)) if read.any() else inputs
-    return audit_judges(fit.fit(options), table, _stated(inputs, table, blind))
+    fit = replace(inputs, verdicts=_independent(inputs.verdicts)).fit(options)
+    return audit_judges(fit, table, _stated(inputs, table, blind))
+
+
+def _independent(verdicts: pd.DataFrame) -> pd.DataFrame:
+    """The comparisons that were read, with a pair's blind description counted once."""
+    features = feature_columns(verdicts)
+    if not verdicts[features].abs().eq(1).any(axis=None):
+        return verdicts.drop(columns=features)
+    read = verdicts[verdicts[features].notna().any(axis="columns")]
+    blind = read[read.get(BLIND, pd.Series(0, read.index)) == 1]
+    pairs = pd.DataFrame(np.sort(blind[["first", "second"]].to_numpy(object), axis=1), blind.index)
+    return read.drop(pairs.index[pairs.duplicated()]).reset_index(drop=True)
 
 
 def _stated(inputs: Inputs, table: pd.DataFrame, blind: pd.Series) -> pd.DataFrame:

@@ -58,6 +58,12 @@ class Evidence:
         return np.bincount(self.ends.ravel(), minlength=len(self.items)) > 0
 
     @cached_property
+    def voice(self) -> np.ndarray:
+        """Each comparison's share in its verdicts: a pair is described blind once, however often it is judged."""
+        described = self.pairs.from_rows @ (self.blind * 1.0)
+        return 1 / np.where(self.blind, described[self.pairs.of_row], 1)
+
+    @cached_property
     def terms(self) -> np.ndarray:
         """Per comparison: position, the log length ratio, and a contrast for each system."""
         codes = self.systems.codes[self.ends][..., None] == np.arange(len(self.systems.categories))

@@ -30,9 +30,9 @@ _LEAST_PROMPTS, _TYPICAL = 5, 40
 _SYSTEM_SD = 1.0
 _CHUNK, _RECURRING, _FEW_NODES, _MANY_NODES, _SCORED_CELLS = 64, 8, 7, 15, 20_000
 _LEAKS_DIFFER = 0.4  # the features' own leaks, as a share of the common one
-# The weights' prior: its usual size without and with a holistic rating, and how many features' worth of
-# evidence it takes to move that size, and to let one feature stand apart from it.
-_USUAL_WEIGHT, _COMMON_STRENGTH, _OWN_STRENGTH = (1.0, 0.3), 1.0, 3.0
+# The weights' prior: the usual root of their summed squares, without and with a holistic rating; and how many
+# features' worth of evidence it takes to move that, and to let one feature stand apart from the rest.
+_USUAL_TOTAL, _COMMON_STRENGTH, _OWN_STRENGTH = (2.0, 0.8), 2.0, 3.0
 
 
 @jit("nodes")
@@ -52,7 +52,7 @@ def _text_terms(taste: Taste, rubric: Rubric, texts: tuple[Array, ...], log_prob
 def _verdict_terms(taste: Taste, rubric: Rubric, rows: tuple[Decision, Array]) -> Array:
     def term(decision: Decision, gap: Array) -> Array:
         chances = model.verdict_probabilities(taste, rubric, decision, gap)
-        return decision.answered * jnp.log(model.observed(chances, decision.verdict))
+        return decision.voice * decision.answered * jnp.log(model.observed(chances, decision.verdict))
 
     return jax.vmap(term)(*rows)
 
@@ -151,6 +151,7 @@ class Weighing:
             choice=evidence.choice,
             terms=evidence.terms,
             blind=evidence.blind * 1.0,
+            voice=evidence.voice,
             verdict=np.nan_to_num(evidence.verdicts),
             answered=np.isfinite(evidence.verdicts) * 1.0,
             covariates=evidence.covariates[ends],
@@ -234,12 +235,12 @@ class Weighing:
 
     def shrunk(self, root: np.ndarray) -> Self:
         """With the weights' prior moved towards what was found: narrow for most, wide for a large one."""
-        squares = self.taste_of(self.values**2 + np.sum(root**2, axis=1))
-        square = squares.weight
-        usual = _USUAL_WEIGHT[int(self.evidence.rubric.holistic)]
-        common = (square.sum() + _COMMON_STRENGTH * usual**2) / (len(square) + _COMMON_STRENGTH)
-        sd = np.sqrt((square + _OWN_STRENGTH * common) / (1 + _OWN_STRENGTH))
-        own = np.full(len(sd), _LEAKS_DIFFER * np.sqrt(squares.leak))
+        weight, variance = self.taste.weight, self.taste_of(np.sum(root**2, axis=1))
+        learned = np.clip(1 - variance.weight / self.prior[1].weight ** 2, 0, 1).sum()
+        usual = _usual_weight(self.evidence)
+        common = (weight @ weight + _COMMON_STRENGTH * usual**2) / (learned + _COMMON_STRENGTH)
+        sd = np.sqrt((weight**2 + variance.weight + _OWN_STRENGTH * common) / (1 + _OWN_STRENGTH))
+        own = np.full(len(sd), _LEAKS_DIFFER * np.sqrt(self.taste.leak**2 + variance.leak))
         return replace(self, prior=(self.prior[0], self.prior[1]._replace(weight=sd, leak_own=own)))
 
     def withholding(self, held: np.ndarray, root: np.ndarray) -> Self:
@@ -262,6 +263,9 @@ class Weighing:
         grown = growth @ root[weights]
         root[weights] -= np.outer(weight, grown)
         covariance[:, weights] -= np.outer(covariance[:, weights] @ growth, weight)
+        systems = slice(len(weight) + FIRST_SYSTEM, len(weight) + len(self.taste.bias))  # only differences count
+        for part in (root[systems], covariance.T[systems]):
+            part -= part.sum(axis=0) / max(len(part), 1)
         clustered = self._clustered(slopes * sd @ covariance) + np.sum(covariance**2, axis=0)
         root *= np.sqrt(np.maximum(clustered / np.sum(root**2, axis=1), 1))[:, None]
         noise = np.vstack([noise, -noise])
@@ -313,7 +317,7 @@ def few_clusters(count: int) -> float:
 def weigh(evidence: Evidence, options: FitOptions) -> Weighing:
     """Alternate between the texts' scores, the parameters and the weights' prior until they settle."""
     mean, sd = model.priors(len(evidence.features), evidence.terms.shape[1], evidence.covariates.shape[1])
-    sd.weight[:] = _USUAL_WEIGHT[int(evidence.rubric.holistic)]
+    sd.weight[:] = _usual_weight(evidence)
     sd.bias[FIRST_SYSTEM:] = _SYSTEM_SD
     state = Weighing(
         evidence,
@@ -330,6 +334,10 @@ def weigh(evidence: Evidence, options: FitOptions) -> Weighing:
         if round_ > 1 and distance < _SETTLED:
             break
     return state.listened()
+
+
+def _usual_weight(evidence: Evidence) -> float:
+    return _USUAL_TOTAL[int(evidence.rubric.holistic)] / max(len(evidence.features), 2) ** 0.5
 
 
 def _first_guess(evidence: Evidence, mean: Taste) -> Taste:

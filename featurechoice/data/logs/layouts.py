@@ -11,6 +11,7 @@ from operator import eq
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from featurechoice.data.logs.battles import Answer, Battle, joined, label, plain
 
@@ -33,9 +34,9 @@ def _alpaca_eval(row: Row) -> list[Battle]:
     answers = [Answer(label(row, f"generator_{n}"), plain(row[f"output_{n}"])) for n in (1, 2)]
     winner = None
     if given := label(row, "preference"):
-        if not re.fullmatch(r"0(\.0*)?|1(\.\d*)?|2(\.0*)?", given):
+        preference = pd.to_numeric(given.replace(",", "."), errors="coerce") or 1.5  # 0 was once a draw
+        if not 1 <= preference <= 2:
             raise ValueError(f"'preference' is {given!r}, but should be a number from 1 to 2")
-        preference = float(given) or 1.5  # early versions wrote 0 for a draw
         winner = "tie" if preference == 1.5 else "first" if preference < 1.5 else "second"
     names, completion = (_nested(row.get(key)) for key in ("referenced_models", "raw_completion"))
     shown_first = names.get("m") if isinstance(names, Mapping) else None
