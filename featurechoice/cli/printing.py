@@ -8,8 +8,6 @@ import typer
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _OUTCOME_COLUMNS = {"feature": "", "explained": ".2f"}
-_AUDIT_COLUMNS = {"feature": "", "prefers": "", "importance": ".2f", "mentioned": ".0%"}
-_JUDGE_COLUMNS = {"judge": "", "decisions": ",.0f", "position": "+.2f", "length": "+.2f", "accuracy": ".0%"}
 
 
 def say(text: str, *, err: bool = False) -> None:
@@ -33,19 +31,22 @@ def show(result: Any) -> None:
 
 
 def _run(run: Any) -> list[str]:
-    lines = _rubric(run) + _check(run) + _candidates(run)
+    lines = _rubric(run) + _check(run) + _candidates(run) if run.audit is None else _audit(run.audit)
     if run.outcome is not None:
         lines += ["", f"Explaining {run.summary['settings']['outcome']}, on held-out items:"]
         lines += _table(run.outcome.head(6), _OUTCOME_COLUMNS)
-    if run.audit is not None:
-        pooled = run.audit.features[run.audit.features["judge"] == run.audit.judges["judge"].iloc[0]]
-        lines += ["", "What moves the overall choice, in log odds, and how often it is mentioned:"]
-        lines += _table(pooled, _AUDIT_COLUMNS) + _table(run.audit.judges, _JUDGE_COLUMNS)
     lines.append("")
     if run.summary.get("calls"):
         cost = _dollars(run.summary.get("cost"))
         lines.append(f"Calls since this run began: {run.summary['calls']:,}. Their cost: {cost}.")
     return [*lines, f"Scores: {run.path / 'scores.csv'}", f"Report: {run.path / 'report.html'}"]
+
+
+def _audit(audit: Any) -> list[str]:
+    from featurechoice.cli.audit_printing import findings
+
+    parts = ([part] if isinstance(part, str) else ["", *_aligned(part), ""] for part in findings(audit))
+    return re.sub("\n{3,}", "\n\n", "\n".join(line for part in parts for line in part)).strip().split("\n")
 
 
 def _rubric(run: Any) -> list[str]:

@@ -59,7 +59,7 @@ class Evidence:
 
     @cached_property
     def voice(self) -> np.ndarray:
-        """Each comparison's share in its verdicts: a pair is described blind once, however often it is judged."""
+        """Each comparison's share in its verdicts: a pair judged many times is described only once."""
         described = self.pairs.from_rows @ (self.blind * 1.0)
         return 1 / np.where(self.blind, described[self.pairs.of_row], 1)
 

@@ -263,7 +263,9 @@ class Weighing:
         grown = growth @ root[weights]
         root[weights] -= np.outer(weight, grown)
         covariance[:, weights] -= np.outer(covariance[:, weights] @ growth, weight)
-        systems = slice(len(weight) + FIRST_SYSTEM, len(weight) + len(self.taste.bias))  # only differences count
+        systems = slice(
+            len(weight) + FIRST_SYSTEM, len(weight) + len(self.taste.bias)
+        )  # only differences count
         for part in (root[systems], covariance.T[systems]):
             part -= part.sum(axis=0) / max(len(part), 1)
         clustered = self._clustered(slopes * sd @ covariance) + np.sum(covariance**2, axis=0)
