@@ -31,7 +31,7 @@ V1 = Path(__file__).parent / "runs/v1/discover"
 @pytest.fixture(autouse=True)
 def stop_before_the_fit(monkeypatch):
     """discover then returns what it would have fitted."""
-    monkeypatch.setattr(module, "fit_folder", lambda folder, *_: read_inputs(folder))
+    monkeypatch.setattr(module, "_conclude", lambda run, *_: read_inputs(run.folder))
     monkeypatch.setattr(allowance, "spend", lambda *_: None)
 
 

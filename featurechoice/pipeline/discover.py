@@ -188,11 +188,7 @@ def discover(
         warn_of_failures(panel)
         if stop_after:
             return None
-        record_usage(folder, panel)
-        result = fit_folder(folder, fitting, extras, fit)
-        if design.fused:
-            note_instrument(folder, panel)
-            result.summary.update(folder.summary)
+        result = _conclude(run, fitting, extras, fit)
     _warn_if_short_of_target(result, design)
     pause_if_short(panel, ["compare", "rate"] if given.get("degree") else ["rate"])
     return result
@@ -234,6 +230,16 @@ def _rate_and_check(flow: Flow, fitting: FitOptions) -> "Fit | None":
     if run.design.target_reliability is None:
         pairwise.spend_rounds(run, fitting, flow.rubric.place)
     return allowance.spend(flow, fitting)
+
+
+def _conclude(run: Discovery, fitting: FitOptions, extras: Extras, fit: "Fit | None") -> "Run":
+    folder, panel = run.folder, run.panel
+    record_usage(folder, panel)
+    result = fit_folder(folder, fitting, extras, fit)
+    if design.fused:
+        note_instrument(folder, panel)
+        result.summary.update(folder.summary)
+    return result
 
 
 def _design(given: Mapping[str, Any]) -> Design:
