@@ -1,4 +1,5 @@
-"""Coverage of rated features on data that the model did not generate: python -m benchmarks.rating_shapes [SEEDS]
+"""Coverage of rated features on data that the model did not generate: python -m benchmarks.rating_shapes
+[SEEDS]
 
 Each study has 200 texts and 8 features. "Dense" compares every text 8 times. "Sparse" is like `discover`: it
 compares 32 texts 4 times each by name, rates those twice, and has 80 open comparisons.

@@ -26,7 +26,7 @@ def about_the_data(data: Tables, ratings: pd.DataFrame | None) -> Iterator[Warni
     """Input that could not be used, and groups that cannot be compared."""
     if data.features.empty:
         return
-    if (groups := len(data.graph.members)) > 1 and not data.linked:
+    if (groups := len(data.graph.members)) > 1 and not data.linked and not _by_prompt(data):
         yield FeatureChoiceWarning(
             f"The items form {groups} unlinked groups, which are not comparable with each other: scores are "
             "centred within each group. Compare items across groups to put them on one scale."
@@ -47,6 +47,14 @@ def about_the_data(data: Tables, ratings: pd.DataFrame | None) -> Iterator[Warni
         yield FeatureChoiceWarning(
             f"The ratings of {listed(unused)} were not used: no feature has that name. Rename them."
         )
+
+
+def _by_prompt(data: Tables) -> bool:
+    """Whether answers are compared only with others to the same prompt, as they should be."""
+    if data.items is None or "prompt" not in data.items:
+        return False
+    prompt = data.items.set_index("id")["prompt"].reindex(data.ids).to_numpy()
+    return bool((prompt[data.graph.first] == prompt[data.graph.second]).all())
 
 
 def require_finite_scores(data: Tables) -> None:

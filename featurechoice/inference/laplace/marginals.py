@@ -19,7 +19,7 @@ from featurechoice.model.numerics import Array
 from featurechoice.model.priors import HALO, LOADING, SCORES, ScorePrior
 
 _IMPRESSIONS = np.linspace(-3.6, 3.6, 31)
-_DRAWS = 16
+_DRAWS = 8
 _TEXTS = 64  # at a time
 
 

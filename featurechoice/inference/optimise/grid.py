@@ -115,8 +115,8 @@ def around(
     """Each text's log evidence and moments, with its impression integrated out by Laplace's method.
 
     `own` is (K, n, G), `tilt` holds a and b of exp(a z - b z^2 / 2), and `impression` is the (n, 1) point to
-    expand around. A reading with prior N(slope * g, t) and variance v given all else adds slope^2 (1 - v / t) / t
-    to the precision of g, and follows g at the rate slope * v / t.
+    expand around. A reading with prior N(slope * g, t) and variance v given all else adds slope^2 (1 - v / t)
+    / t to the precision of g, and follows g at the rate slope * v / t.
     """
     z, (mean, slope, variance) = grid_of(density), reading_prior(prior)
     centre = mean + slope * impression

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import jax
@@ -59,21 +60,25 @@ class Rating(Channel):
 
     def log_probability(self, value: Array, cell: Cell, parameters: Mapping[str, Array]) -> Array:
         data, value = cell.data, jnp.moveaxis(value, -1, 0)
-        rater, feature = data["rater"], jnp.arange(value.shape[-1])
+        rater, feature = data["rater"] if len(data["below"]) > 1 else 0, jnp.arange(value.shape[-1])
         category = jnp.sum(value[..., None] > jnp.moveaxis(data["borders"], 1, -1)[rater, feature], axis=-1)
-        knots, error = _knots(data, parameters), rating_error(parameters, rater)
-
-        def between(low: Array, high: Array, error: Array) -> Array:
-            share = data["below"][rater, high, feature] - data["below"][rater, low, feature]
-            ends = knots[rater, 2 * low, feature], knots[rater, 2 * high, feature]
-            return _log_chance(cell.score / cell.spread, ends, share, value == value, error, parameters)
-
-        found = between(category, category + 1, error)
-        if "blur" not in data:
-            return found
-        jump, top = data["jump"][rater, feature], data["below"].shape[1] - 1
-        side = jnp.where(category < jump, 0, jump), jnp.where(category < jump, jump, top)
-        return found - between(*side, error) + between(*side, _across(error, data["blur"][rater, feature]))
+        error = jnp.atleast_2d(rating_error(parameters, rater))
+        spans, errors, signs = [(category, category + 1)], [error], np.ones(1)
+        if (
+            "blur" in data
+        ):  # P(category | its side of the gap) under the usual error, times P(side) under less
+            jump, top = data["jump"][rater, feature], data["below"].shape[1] - 1
+            spans += [(jnp.where(category < jump, 0, jump), jnp.where(category < jump, jump, top))] * 2
+            errors += jnp.broadcast_arrays(error, _across(error, data["blur"][rater, feature]))
+            signs = np.array([1.0, -1.0, 1.0])
+        edges = jnp.array(spans)
+        ends, below = (
+            _knots(data, parameters)[rater, 2 * edges, feature],
+            data["below"][rater, edges, feature],
+        )
+        chance = partial(_log_chance, cell.score / cell.spread, value == value, parameters)
+        found = jax.vmap(chance)(ends, below[:, 1] - below[:, 0], jnp.stack(jnp.broadcast_arrays(*errors)))
+        return jnp.tensordot(signs.astype(found.dtype), found, 1)
 
     def simulate(self, key: Array, value: Array, cell: Cell, parameters: Mapping[str, Array]) -> Array:
         """One repeat after another, each from its probability given the earlier ones."""
@@ -115,29 +120,27 @@ def _knots(data: Mapping[str, Array], parameters: Mapping[str, Array]) -> Array:
 
 
 def _log_chance(
-    z: Array,
-    ends: tuple[Array, Array],
-    share: Array,
-    seen: Array,
-    error: Array,
-    parameters: Mapping[str, Array],
+    z: Array, seen: Array, parameters: Mapping[str, Array], ends: Array, share: Array, error: Array
 ) -> Array:
-    """That every repeat's reading falls between its `ends`. Repeats lie along the first axis."""
+    """That every repeat's reading falls between its two `ends`. Repeats lie along the first axis of
+    `seen`."""
     outliers, signal = jax.nn.sigmoid(parameters["logit_outliers"]), (1 + error**2) ** -0.5
 
-    def log_each(centre: Array, sd: Array) -> Array:
-        low, high = (erf((end - centre) / (sd * 2**0.5)) for end in ends)
-        return jnp.where(seen, jnp.log((1 - outliers) * (high - low) / 2 + outliers * share + 1e-12), 0)
+    def each(centre: Array, sd: Array) -> Array:
+        """(..., repeats, rows, K)"""
+        low, high = jnp.moveaxis(erf((ends - centre[..., None, None, :, :]) / (sd * 2**0.5)), -4, 0)
+        return jnp.where(seen, (1 - outliers) * (high - low) / 2 + outliers * share + 1e-12, 1)
 
-    if len(share) == 1:
-        return log_each((signal * z)[..., None, :, :], signal * error)[..., 0, :, :]
+    if len(seen) == 1:
+        return jnp.log(each(signal * z, signal * error)[..., 0, :, :])
     lasting, variance = jax.nn.sigmoid(parameters.get(PERSISTENCE, 0.0)), (signal * error) ** 2
-    noise = jnp.sqrt(_FINEST**2 + variance * (1 - lasting))
-    given = jnp.sum(log_each(_READINGS[:, None, None, None], noise), axis=1)
-    highest = jax.lax.stop_gradient(given.max(axis=0))
-    distance = _READINGS.reshape(-1, *[1] * z.ndim) - signal * z
-    weights = jax.nn.softmax(-(distance**2) / (2 * (_FINEST**2 + variance * lasting)), axis=0)
-    return highest + jnp.log(jnp.einsum("u...rk,urk->...rk", weights, jnp.exp(given - highest)) + 1e-30)
+    given = jnp.log(each(_READINGS[:, None, None], jnp.sqrt(_FINEST**2 + variance * (1 - lasting)))).sum(
+        axis=1
+    )
+    highest, width = jax.lax.stop_gradient(given.max(axis=0)), _FINEST**2 + variance * lasting
+    weights = jnp.exp(-((_READINGS.reshape(-1, *[1] * z.ndim) - (signal * z).clip(-4, 4)) ** 2) / (2 * width))
+    summed = jnp.einsum("u...rk,urk->...rk", weights, jnp.exp(given - highest)) / weights.sum(axis=0)
+    return highest + jnp.log(summed + 1e-30)
 
 
 def _parameters(data: Dataset, raters: list[str]) -> dict[str, Parameter]:
