@@ -7,11 +7,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
-from featurechoice.inference.mixing import mixing
 
 import featurechoice as fc
 from featurechoice.inference.design.graph import graph_of
-from featurechoice.model.numerics import cell_log_probability
+from featurechoice.inference.nuts.mixing import mixing
+from featurechoice.model.channels.base import OFFSET
 
 Answer = tuple[pd.DataFrame, dict[str, float]]
 
@@ -33,11 +33,9 @@ def literal(verdicts: pd.DataFrame) -> Answer:
 
     def cells(theta: Any, verdict: Any) -> Any:
         scores = theta[:size].reshape(items, features)
-        return sum(
-            cell_log_probability(
-                verdict, scores[graph.first] - scores[graph.second], theta[size:-1], theta[-1]
-            )
-        )
+        gap = scores[graph.first] - scores[graph.second]
+        channels = {fc.Citation(reads_total=False): theta[size:-1], fc.Winner(): theta[-1]}
+        return sum(c.log_probability(verdict, fc.Cell({OFFSET: a}, gap), {}) for c, a in channels.items())
 
     def objective(theta: Any, verdict: Any = seen, weight: Any = 1.0) -> Any:
         return jnp.sum(theta[:size] ** 2) / 2 - jnp.sum(weight * cells(theta, verdict))
@@ -68,9 +66,7 @@ def default_numpyro(verdicts: pd.DataFrame, model: Any) -> Answer:
     )
     sampler.run(jax.random.PRNGKey(0))
     draws = {name: np.asarray(values) for name, values in sampler.get_samples(group_by_chain=True).items()}
-    flat = [
-        draws[name].reshape(options.chains, options.draws, -1) for name in ("score", "spread", "coefficient")
-    ]
+    flat = [draws[name].reshape(options.chains, options.draws, -1) for name in ("score", "parameters")]
     scores = pd.DataFrame(draws["score"].mean(axis=(0, 1)), model.items, model.features)
     return scores, {"ess": mixing(np.concatenate(flat, axis=2), 0)["ess"]}
 

@@ -1,6 +1,6 @@
-"""Fused scores against each source alone, on the recorded letters, as the ratings get worse.
+"""Levels against each source alone, on the recorded letters, as the ratings get worse.
 
-Each seed draws its own noise, and at 6 comparisons per letter its own 6 of the 20 recorded matchings.
+Each seed draws its own noise, and its own 6 of the 20 recorded matchings.
 """
 
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from benchmarks.common import print_table, quiet_fit
 from benchmarks.letters import recorded
 from paper_repro.metrics import target_dials
 
-SEEDS, MATCHING = 10, 100
+SEEDS, MATCHING = 5, 100
 RATINGS = Path(__file__).parent / "letters_ratings.csv"  # model-labelled, 0 to 10, all in one context
 QUALITY = {"As recorded": 1.0, "Degraded to r = 0.8": 0.8, "Random": 0.0}
 SHARED = {  # the codebook's feature: the ratings' column, and the dial
@@ -52,7 +52,7 @@ def trials(
                 name,
                 alone,
                 accuracy(noisy),
-                accuracy(quiet_fit(table, ratings=noisy, keep_all=True)[0].scores),
+                accuracy(quiet_fit(table, ratings=noisy, keep_all=True)[0].levels),
             )
 
 
@@ -65,9 +65,9 @@ if __name__ == "__main__":
         (ratings - ratings.mean()) / ratings.std(),
     )
     table = pd.DataFrame(
-        [trial for degree in (6, 20) for trial in trials(verdicts, ratings, dials, degree)],
-        columns=["Per letter", "Ratings", "Comparisons alone", "Ratings alone", "Fused"],
+        [trial for degree in (6,) for trial in trials(verdicts, ratings, dials, degree)],
+        columns=["Per letter", "Ratings", "Comparisons alone", "Ratings alone", "Levels"],
     )
     means = table.groupby(["Per letter", "Ratings"], sort=False).mean()
-    means["Gain on the better"] = means["Fused"] - means.iloc[:, :2].max(axis="columns")
+    means["Gain on the better"] = means["Levels"] - means.iloc[:, :2].max(axis="columns")
     print_table(means.map("{:.3f}".format).reset_index().to_dict("records"))

@@ -13,9 +13,10 @@ import pandas as pd
 
 import featurechoice as fc
 from benchmarks.common import percent, print_table, quiet_fit
-from featurechoice.stages.anchor import choose_anchors, scores_from_ratings, scores_from_verdicts
+from featurechoice.analysis.new_texts import score_new
+from featurechoice.stages.anchor import choose_anchors
 
-ITEMS, FEATURES, DEGREE, SEEDS = 100, 6, 12, 10
+ITEMS, FEATURES, DEGREE, SEEDS = 100, 6, 12, 4
 JUDGES = {"noisy": (1.5, -2.0), "consistent": (4.0, -5.0)}  # spread and gamma
 
 
@@ -31,15 +32,15 @@ def routes(spread: float, gamma: float, seed: int) -> Iterator[tuple[str, pd.Dat
             (t + rng.normal(0, noise, t.shape)).rename_axis("id").reset_index() for t in (old, new)
         )
         fused = quiet_fit(verdicts, ratings=known, keep_all=True)[0]
-        yield f"rate, fused run, r = {r}", scores_from_ratings(fused, rated), new
-        yield f"rate, pairwise run, r = {r}", scores_from_ratings(run, rated, known), new
+        yield f"rate, fused run, r = {r}", score_new(fused, ratings=rated), new
+        yield f"rate, pairwise run, r = {r}", score_new(run, ratings=rated, reference=known), new
     for count in (8, 16):
         anchors = choose_anchors(run, count, old.index)
         pairs = [(item, other)[:: (-1) ** turn] for item in new.index for turn, other in enumerate(anchors)]
         table = pd.DataFrame(pairs, columns=["first", "second"])
         # Asked about a feature, the judge always names a winner.
         asked = fc.simulate_verdicts(pd.concat([old, new]), table, gamma=20, position=0.3, seed=seed + 1000)
-        yield f"{count} anchors", scores_from_verdicts(run, asked), new
+        yield f"{count} anchors", score_new(run, verdicts=asked.assign(mode="asked")), new
 
 
 def rows() -> Iterator[dict]:
