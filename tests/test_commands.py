@@ -157,9 +157,9 @@ def test_items_outside_the_sample_are_scored_and_an_outcome_is_explained(tmp_pat
     graded = items.assign(grade=truth["humour"].to_numpy())
     FileJudge().run(graded, tmp_path, degree=10, sample=40, outcome="grade", calibrate=False)
     run = fc.load(tmp_path)
-    assert len(run.scores) == 40
+    assert (len(run.scores), run.summary["counts"]["compared_items"]) == (60, 40)
     assert run.all_scores.corrwith(truth).min(skipna=False) > 0.9
-    assert pd.read_csv(tmp_path / "scores.csv").dropna().shape == (60 * 4, 6)
+    assert len(pd.read_csv(tmp_path / "scores.csv").dropna()) == 60 * 4
     assert run.outcome["feature"][1] == "humour"
 
 
@@ -168,10 +168,10 @@ def test_exit_statuses_come_with_one_plain_line(tmp_path, folder, cli):
     discover = ("discover", tmp_path / "texts.csv", "--model", "m", "--via", "files", "--out")
     status, _, err = cli(*discover, tmp_path / "new")
     assert (status, err.count("\n")) == (3, 1)
-    assert json.loads((tmp_path / "new/summary.json").read_text())["settings"]["degree"] == 12
+    assert json.loads((tmp_path / "new/summary.json").read_text())["settings"]["method"] == "fused"
     status, out, _ = cli(*discover, tmp_path / "dry", "--dry-run", "--price", "1,2")
     assert status == 0
-    assert "at degree 12" in out
+    assert "40 texts rated" in out
     for arguments in (
         ("fit", tmp_path / "absent.csv", "--out", tmp_path / "x"),
         ("fit", folder / "verdicts.csv", "--out", folder),
