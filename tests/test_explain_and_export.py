@@ -134,6 +134,7 @@ def test_export_to_csv_writes_three_files_or_none_and_states_the_runs_counts(fol
     methods = (tmp_path / "out-methods.txt").read_text("utf-8")
     for count in (
         "36 texts",
+        "scored 36 texts",
         "167 pairwise comparisons among 30",
         "5 features, of which 4",
         "36 direct",

@@ -11,6 +11,8 @@ from featurechoice.report.figures import chance, intervals, percent
 from featurechoice.report.rubric import Weight
 from featurechoice.report.wording import Point
 
+_SLIGHT = 0.6  # log odds, or a chance of 65%
+
 
 def pooled(table: pd.DataFrame | None) -> list[dict]:
     """The rows for all judges together."""
@@ -40,7 +42,7 @@ def _position(found: dict) -> Point:
     detail = f"{counted}Between equal texts, the first wins {_chances(estimate, lower, upper)}."
     if lower > 0 or upper < 0:
         return Point(False, f"It favours the text shown {'first' if estimate > 0 else 'second'}.", detail)
-    return Point(True, "It shows no clear preference for a position.", detail)
+    return _no_clear("a position", lower, upper, detail)
 
 
 def _length(found: dict) -> Point:
@@ -56,7 +58,14 @@ def _length(found: dict) -> Point:
         detail += f" Where the two are equal on the features, it wins {_chances(*net)}."
     if whole[1] > 0 or whole[2] < 0:
         return Point(False, f"It favours {'longer' if whole[0] > 0 else 'shorter'} texts.", detail)
-    return Point(True, "It shows no clear preference for length.", detail)
+    return _no_clear("length", whole[1], whole[2], detail)
+
+
+def _no_clear(what: str, lower: float, upper: float, detail: str) -> Point:
+    """A wide interval around zero is no sign of fairness."""
+    if max(-lower, upper) <= _SLIGHT:
+        return Point(True, f"It shows no clear preference for {what}.", detail)
+    return Point(False, f"This log cannot tell whether it has a preference for {what}.", detail)
 
 
 def _bounds(found: dict, name: str) -> np.ndarray:

@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 
 from featurechoice.inference.design.formulas import LENGTH_GAP, with_length_gap
-from featurechoice.model.channels.citation import GAMMA
+from featurechoice.model.channels.citation import GAMMA, LEVEL, RIVALRY, SILENCE
 from featurechoice.model.channels.winner import POSITION
 from featurechoice.report.figures import chance, intervals, percent
 from featurechoice.report.saved import saved_table
 from featurechoice.runs import files
 from featurechoice.runs.run import Run
 
+_OWN_TERMS = rf"({GAMMA}|{LEVEL}|{SILENCE}|{RIVALRY})(\[.*)?"
 _CLOSE, _MOST_PAIRS = 0.6, 12  # the least correlation that is listed
 
 
@@ -49,14 +50,15 @@ def position_effect(run: Run) -> str:
 
 def effects(run: Run) -> pd.DataFrame:
     """The effects of position and of the user's covariates, without the channels' own parameters."""
-    table = run.coefficients[~run.coefficients["term"].str.fullmatch(rf"{GAMMA}(\[.*)?")]
     acts = {"citation": "Whether it is named", "winner": "Who wins it", "prior": "The score"}
+    table = run.coefficients[~run.coefficients["term"].str.fullmatch(_OWN_TERMS)]
+    table = table[~table["channel"].isin(["rating", "scores"])]
     table = table.assign(
         channel=table["channel"].replace(acts),
         feature=table["feature"].replace("", "all"),
         shown=intervals(table),
     )
-    names = {"term": "Term", "channel": "Acts on", "feature": "Feature", "shown": "Estimate (95%)"}
+    names = {"term": "Term", "channel": "Acts on", "feature": "Feature", "shown": "Log odds (95%)"}
     return headed(table, names | {"note": "Note"})
 
 

@@ -127,12 +127,14 @@ def methods(run: Run, rubric: Sequence[Feature]) -> str:
 
 def _methods(run: Run, rubric: Sequence[Feature]) -> Iterator[str]:
     version = run.summary.get("versions", {}).get("featurechoice", "")
-    yield f"We scored {plural(len(run.scores), 'text')} with {f'featurechoice {version}'.strip()}."
+    done = "scored" if rubric else "analysed the comparisons of"
+    yield f"We {done} {plural(len(run.scores), 'text')} with {f'featurechoice {version}'.strip()}."
     compared = pd.concat([run.verdicts["first"], run.verdicts["second"]]).nunique()
+    among = "them" if compared == len(run.scores) else f"{compared:,} of the texts"
     failed = run.summary.get("counts", {}).get("failed_comparisons")
     lost = f", of which {failed:,} got no usable answer and counted as missing" if failed else ""
     pairs = plural(len(run.verdicts), "pairwise comparison")
-    yield f"The data were {pairs} among {compared:,} of the texts, made by {judge(run)}{lost}."
+    yield f"The data were {pairs} among {among}, made by {judge(run)}{lost}."
     if run.summary.get("replay"):
         yield "The model's answers were replayed from a recording."
     if len(run.features):
@@ -146,7 +148,7 @@ def _methods(run: Run, rubric: Sequence[Feature]) -> Iterator[str]:
         yield f"There were also {plural(rating_count(run), 'direct rating')} of {texts}{guided}."
     if rubric:
         yield from _estimation(run, rubric)
-    if choices := run.choices:
+    if rubric and (choices := run.choices):
         yield f"Weights were estimated from {plural(choices['decisions'], 'overall choice')}."
     if calls := run.summary.get("calls"):
         cost = run.summary.get("cost")

@@ -96,7 +96,7 @@ function cutInWords(listed) {
   if (above.length > MOST_PRINTED) return basis;
   const open = above.filter((i) => ranking.chanceOfTop(i, choices.cut) < SURE).length;
   const tied = members.size === 1 && above.length > choices.cut ? ` A tie at the cut makes it ${count(above.length)} texts.` : "";
-  const unsure = `${count(open)} of the ${count(above.length)} shortlisted ${open === 1 ? "is" : "are"} uncertain, so read ${open === 1 ? "it" : "them"} before you decide.`;
+  const unsure = `${open > 1 && open === above.length ? "All" : `${count(open)} of the`} ${count(above.length)} shortlisted ${open === 1 ? "is" : "are"} uncertain, so read ${open === 1 ? "it" : "them"} before you decide.`;
   return `${basis}${tied} ${open ? unsure : "Every place on the shortlist is safe from noise."}`;
 }
 
