@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -26,7 +27,7 @@ TONE, COST, SUM, UNRATED = FEATURES
 IDS = ["=2+2", f"id{MARKUP}", "007", "a/b #1", *(f"Essay{i}" for i in range(56))]
 GUIDE = "Count them. 0: none at all (as in another's words); 5: a fair number; 10: very many. Ignore length."
 PHONE = {"viewport": {"width": 375, "height": 700}, "has_touch": True, "is_mobile": True}
-VIEWS = ["overview", "rubric", "shortlist", "text/Essay1", "pair", "checks"]
+VIEWS = ["overview", "rubric", "shortlist", "text/Essay1", "pair", "groups", "checks"]
 pytestmark = pytest.mark.xdist_group("report")
 
 
@@ -56,14 +57,14 @@ def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
     fc.analyze(
         records,
-        items=pd.DataFrame({"id": IDS, "text": texts, "class": ["Red", MARKUP] * 30}),
+        items=pd.DataFrame({"id": IDS, "text": texts, "half": np.where(values[:, 0] > 0, "Red", MARKUP)}),
         codebook=pd.DataFrame({"phrase": phrases, "feature": FEATURES, "sign": 1}),
         ratings=pd.DataFrame(ratings, columns=FEATURES[:3]).assign(id=IDS),
         calibrate=False,
         out=folder,
     )
     pd.DataFrame({"feature": FEATURES[:3], "guide": GUIDE}).to_csv(folder / "guides.csv", index=False)
-    fc.write_report(folder)
+    fc.groups(folder, by="half")
     return fc.load(folder)
 
 
@@ -381,6 +382,30 @@ def test_without_choices_there_is_no_ranking_only_a_request_for_weights(variant,
         assert listed(page) == list(run.scores[SUM].nlargest(10).index)
         page.click("#list a >> nth=0")
         expect(page.locator(".reading")).to_have_text("The run does not hold this text.")
+
+
+def test_groups_are_shown_with_their_finding_and_a_text_of_each(page, run):
+    go(page, "groups")
+    card = page.locator("#groups article", has=page.locator("h2", has_text=TONE))
+    assert card.locator(".example strong").all_text_contents() == ["Red", MARKUP]
+    halves = run.items.set_index("id").loc[card.locator(".example a").all_text_contents(), "half"]
+    assert list(halves) == ["Red", MARKUP]
+
+
+def test_an_audit_breaks_a_decision_down_as_python_does(variant):
+    audited = fc.load(Path(__file__).parent / "runs/v1/audit-nuts")
+    with variant(audited, "pair/t0001/t0002") as page:
+        causes = page.locator("#decision .name").all_text_contents()
+        assert causes == [
+            c.replace("(position)", "Position") for c in audited.audit.explain("t0001", "t0002").index
+        ]
+        go(page, "audit")
+        assert page.locator("#audit .intervals tbody th").first.text_content() == "accuracy"
+        assert Axe().run(page).violations_count == 0
+    assert [axes.get_title() for axes in fc.plots.audit(audited).axes] == [
+        "What moves its decisions",
+        "What it talks about",
+    ]
 
 
 def test_a_run_too_large_for_its_texts_keeps_every_score_and_the_best_texts(variant, run, monkeypatch):

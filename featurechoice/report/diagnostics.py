@@ -13,7 +13,7 @@ from featurechoice.report.saved import saved_table
 from featurechoice.runs import files
 from featurechoice.runs.run import Run
 
-_OWN_TERMS = rf"({GAMMA}|{LEVEL}|{SILENCE}|{RIVALRY})(\[.*)?"
+_OWN_TERMS = rf"({GAMMA}|{LEVEL}|{SILENCE}|{RIVALRY}|rating)(\[.*)?"
 _CLOSE, _MOST_PAIRS = 0.6, 12  # the least correlation that is listed
 
 
@@ -39,13 +39,11 @@ def position_effect(run: Run) -> str:
     if table.empty:
         return ""
     estimate, lower, upper = table.iloc[0][["estimate", "lower", "upper"]]
-    finding = "shows no clear preference for a position"
+    finding = "show no clear preference for a position"
     if not lower < 0 < upper:
-        finding = (
-            f"favours the text shown {'first' if estimate > 0 else 'second'}, which the scores allow for"
-        )
+        finding = f"favour the text shown {'first' if estimate > 0 else 'second'}, which the scores allow for"
     shares = f"{chance(estimate)} of citations ({chance(lower)} to {chance(upper)})"
-    return f"On single features, the judge {finding}: between equal texts, the first wins {shares}."
+    return f"On single features, the verdicts {finding}: between equal texts, the first wins {shares}."
 
 
 def effects(run: Run) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from featurechoice.data.cells import as_text
 from featurechoice.data.logs.columns import PROMPT
 from featurechoice.report.evidence import Evidence
 from featurechoice.report.rubric import Feature, wide
-from featurechoice.report.wording import judge
+from featurechoice.report.wording import scorer
 from featurechoice.runs.run import Run
 
 MOST_SCORES = 5_000_000  # A page with more would take a browser too long to open.
@@ -38,7 +38,7 @@ def payload(run: Run, rubric: Sequence[Feature], evidence: Evidence, wanted: Ite
     grouped = run.components.nunique() > 1
     return {
         "key": sha256(repr(sorted(run.scores.columns)).encode()).hexdigest()[:12],
-        "judge": judge(run),
+        "judge": scorer(run),
         "ids": list(run.scores.index),
         "features": [_feature(feature) for feature in features],
         "order": [feature.column for feature in rubric],

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from featurechoice.analysis.audit.result import ALL, Audit
 from featurechoice.report.rubric import Feature
 from featurechoice.runs.run import Run
 
@@ -60,12 +61,30 @@ def rating_count(run: Run) -> int:
     return int(run.ratings.drop(columns=["id", "rater"], errors="ignore").notna().any(axis="columns").sum())
 
 
+def choice_count(audit: Audit) -> int:
+    """The log's overall choices, ties included. The fit's comparisons may be a model's reading of a few."""
+    return int(audit.judges.set_index("judge").loc[ALL, ["decisions", "ties"]].sum())
+
+
+def scorer(run: Run) -> str:
+    """Whose view of the texts the scores give."""
+    if run.audit is not None and models(run):
+        return f"a language model's reading ({listed(models(run))}) of a judge's log"
+    return judge(run)
+
+
+def _audited(run: Run, audit: Audit) -> str:
+    log = f"The log holds {plural(choice_count(audit), 'choice')} between two texts, made by {judge(run)}."
+    if run.features.empty:
+        return log
+    reader = f", as read by a language model ({listed(models(run))})" if models(run) else ""
+    return f"{log} The features come from {plural(len(run.verdicts), 'comparison')}{reader}."
+
+
 def what_was_done(run: Run, rubric: Sequence[Feature]) -> str:
     texts, pairs = plural(len(run.scores), "text"), plural(len(run.verdicts), "comparison")
     if run.audit is not None:
-        helped = f" A language model ({listed(models(run))}) put the differences between them into features."
-        helped *= bool(models(run) and len(run.features))
-        return f"The log holds {pairs} among {texts}, made by {judge(run)}.{helped}"
+        return _audited(run, run.audit)
     kept = plural(len(rubric), "feature")
     if not judged_by_model(run):
         ratings = f", and from {plural(rating_count(run), 'rating')}" if rating_count(run) else ""
@@ -134,7 +153,8 @@ def _methods(run: Run, rubric: Sequence[Feature]) -> Iterator[str]:
     failed = run.summary.get("counts", {}).get("failed_comparisons")
     lost = f", of which {failed:,} got no usable answer and counted as missing" if failed else ""
     pairs = plural(len(run.verdicts), "pairwise comparison")
-    yield f"The data were {pairs} among {among}, made by {judge(run)}{lost}."
+    data = f"The data were {pairs} among {among}, made by {judge(run)}{lost}."
+    yield data if run.audit is None else _audited(run, run.audit)
     if run.summary.get("replay"):
         yield "The model's answers were replayed from a recording."
     if len(run.features):

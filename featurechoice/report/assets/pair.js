@@ -13,7 +13,7 @@ function differences(i, j) {
   const weights = currentWeights();
   const found = everyFeature.map((k) => {
     const gap = cell.score(i, k) - cell.score(j, k);
-    const z = Math.abs(gap) / Math.hypot(cell.noise(i, k), cell.noise(j, k));
+    const z = Math.abs(gap) / centring(i) / Math.hypot(cell.noise(i, k), cell.noise(j, k));
     return { k, gap, z, pull: (weights[k] * gap) / features[k].spread };
   });
   found.sort((a, b) => Math.abs(b.pull) - Math.abs(a.pull) || b.z - a.z);
@@ -76,7 +76,7 @@ function meetings(i, j) {
     const line = ([k, direction, remark]) => el("li", {}, `${features[k].name}: ${whose(direction)} has more`, remark ? quiet(`. Reason given: ${remark}`) : null);
     return [el("p", {}, `${whose(1)} was shown first.${chose}`), el("ul", { class: "comparisons" }, mentions.map(line))];
   });
-  return lines.length > 0 && el("section", { class: "card" }, el("h2", {}, "When the judge compared these two"), lines.slice(0, 4));
+  return lines.length > 0 && el("section", { class: "card" }, el("h2", {}, "When these two were compared"), lines.slice(0, 4));
 }
 
 function showDifference() {

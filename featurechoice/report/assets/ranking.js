@@ -58,14 +58,17 @@ class Ranking {
   static ofChoices() {
     if (byOverall()) {
       const { score, se } = data.overall;
-      return new Ranking(score.map((total, i) => ({ total, se: se[i] })), data.overall);
+      const totals = score.map((total, i) => ({ total, se: se[i] }));
+      // Where the overall places run across groups that the features leave unlinked, they are found anew in each.
+      const within = [...members.values()].every((group) => group.some((i) => data.overall.rank[i] === 1));
+      return new Ranking(totals, within ? data.overall : null);
     }
     const used = [...currentWeights().entries()].filter(([, weight]) => weight);
     return used.length ? new Ranking(everyText.map((i) => weightedTotal(i, used))) : null;
   }
 
   #drawn(i, d) {
-    return this.totals[i].total + this.totals[i].se * rivalNormals[d * ids.length + i];
+    return this.totals[i].total + this.totals[i].se * centring(i) * rivalNormals[d * ids.length + i];
   }
 
   // Plausible places of one text, in order. They are drawn only for the texts that are shown.
@@ -76,9 +79,9 @@ class Ranking {
       const draw = (_, d) => new Float64Array(members.get(group).map((j) => this.#drawn(j, d))).sort();
       this.#rivals.set(group, Array.from({ length: rivalDraws }, draw));
     }
-    const [rivals, places] = [this.#rivals.get(group), new Uint32Array(DRAWS)];
+    const [rivals, places, widening] = [this.#rivals.get(group), new Uint32Array(DRAWS), centring(i)];
     for (let d = 0; d < DRAWS; d++) {
-      const value = total + se * ownNormals[d];
+      const value = total + se * widening * ownNormals[d];
       places[d] = 1 + countAbove(rivals[d % rivalDraws], value) - (this.#drawn(i, d % rivalDraws) > value);
     }
     if (this.#places.size >= 5000) this.#places.clear();
@@ -110,7 +113,7 @@ class Ranking {
   // The chance that i's true total is above j's.
   chanceAhead(i, j) {
     const [first, second] = [this.totals[i], this.totals[j]];
-    return normalChance((first.total - second.total) / Math.hypot(first.se, second.se));
+    return normalChance((first.total - second.total) / centring(i) / Math.hypot(first.se, second.se));
   }
 }
 
