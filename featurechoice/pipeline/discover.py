@@ -236,7 +236,7 @@ def _conclude(run: Discovery, fitting: FitOptions, extras: Extras, fit: "Fit | N
     folder, panel = run.folder, run.panel
     record_usage(folder, panel)
     result = fit_folder(folder, fitting, extras, fit)
-    if design.fused:
+    if run.design.fused:
         note_instrument(folder, panel)
         result.summary.update(folder.summary)
     return result
