@@ -15,7 +15,7 @@ import pandas as pd
 from benchmarks.common import percent, print_table, quiet_fit
 from benchmarks.corpora import DIMENSIONS
 from featurechoice.data.codebook import read_codebook
-from featurechoice.data.rationales import Difference, Rationale, phrase_counts, read_rationales
+from featurechoice.data.rationales import NamedDifference, Rationale, phrase_counts, read_rationales
 from featurechoice.data.verdicts import build_verdicts
 from featurechoice.stages.group_local import group_locally
 from paper_repro.metrics import correlations, target_dials
@@ -45,7 +45,9 @@ def coin_flips(records: list[Rationale], seed: int, together: bool) -> Iterator[
     rng = random.Random(seed)
     for record in records:
         sides = [rng.choice(["first", "second"])] if together else ["first", "second"]
-        flipped = [Difference(feature=d.feature, winner=rng.choice(sides)) for d in record.differences or ()]
+        flipped = [
+            NamedDifference(feature=d.feature, winner=rng.choice(sides)) for d in record.differences or ()
+        ]
         yield record.model_copy(update={"differences": flipped})
 
 
@@ -72,7 +74,9 @@ def many_phrases(records: list[Rationale], count: int = 20_000) -> str:
     phrases = rng.sample([f"{a} {b}" for a in words for b in words], count)
     made = [
         Rationale(
-            first=f"a{i % 499}", second=f"b{i % 503}", differences=[Difference(feature=p, winner="first")]
+            first=f"a{i % 499}",
+            second=f"b{i % 503}",
+            differences=[NamedDifference(feature=p, winner="first")],
         )
         for i, p in enumerate(phrases)
     ]

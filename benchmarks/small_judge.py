@@ -19,6 +19,7 @@ import sys
 import tempfile
 import warnings
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -161,20 +162,17 @@ def by_default(judge: SmallJudge, **options: Any) -> tuple[int, pd.DataFrame]:
     return run.summary["calls"], run.levels
 
 
-def methods(judge: SmallJudge) -> dict[str, tuple[int, pd.DataFrame]]:
+def methods(judge: SmallJudge) -> Iterator[tuple[str, int, pd.DataFrame]]:
+    """Each method's name, calls and scores."""
     verdicts = judge.verdicts(PAPER_DEGREE)
-    room = {"max_features": 40}  # The paper's method has no limit.
-    return {
-        "The paper's method": (len(verdicts), fc.fit(verdicts, preset="paper").scores),
-        "The same, unscreened": (len(verdicts), fc.fit(verdicts, preset="paper", keep_all=True).scores),
-        "One rating": (judge.texts, judge.ratings()),
-        "Twenty ratings": (20 * judge.texts, judge.ratings(20)),
-        "Default": by_default(judge),
-        "Target 0.97": by_default(judge, target_reliability=0.97, allowance=4 * judge.texts),
-        "Target 0.97, 40 features": by_default(
-            judge, target_reliability=0.97, allowance=4 * judge.texts, **room
-        ),
-    }
+    yield "The paper's method", len(verdicts), fc.fit(verdicts, preset="paper").scores
+    yield "The same, unscreened", len(verdicts), fc.fit(verdicts, preset="paper", keep_all=True).scores
+    yield "One rating", judge.texts, judge.ratings()
+    yield "Twenty ratings", 20 * judge.texts, judge.ratings(20)
+    high = {"target_reliability": 0.97, "allowance": 4 * judge.texts}
+    yield "Target 0.97, 40 features", *by_default(judge, max_features=40, **high)
+    yield "Target 0.97", *by_default(judge, **high)
+    yield "Default", *by_default(judge)
 
 
 def main(seeds: int) -> None:
@@ -183,9 +181,10 @@ def main(seeds: int) -> None:
     held_out = fc.calibrate(fc.fit(judge.verdicts(PAPER_DEGREE), preset="paper")).metrics
     print(f"Held out, where the paper has 83.8% of winners and 72.6% of citations:\n{held_out.round(3)}\n")
     for judge in (SmallJudge(seed=seed) for seed in range(seeds)):
-        for name, (calls, scores) in methods(judge).items():
+        for name, calls, scores in methods(judge):
             found = recovery(scores, judge.dials)
             rows.append((name, calls, found.features, len(DIALS) * found.tracked, found.statistical))
+            print(judge.seed, *rows[-1], file=sys.stderr)
     table = pd.DataFrame(rows, columns=["method", "calls", "features", "dials", "Stat.R"])
     print(table.groupby("method", sort=False).agg(["mean", "min", "max"]).round(3).to_string())
 

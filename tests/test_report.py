@@ -16,7 +16,7 @@ from playwright.sync_api import expect, sync_playwright
 from pypdf import PdfReader
 
 import featurechoice as fc
-from featurechoice.data.rationales import Difference
+from featurechoice.data.rationales import NamedDifference
 from featurechoice.data.tables import read_table
 from featurechoice.report import diagnostics, payload, render
 from featurechoice.report.guides import Guide
@@ -352,7 +352,9 @@ def test_evidence_that_quotes_the_wrong_text_or_none_is_never_a_quotation_of_thi
         rows = IDS.index(record.first), IDS.index(record.second)
         kinds = ['"{1}"', "{0} versus {1}", 'Writes "words of nobody" and \u201c{1}\u201d', "A paraphrase"]
         evidence = kinds[number % 4].format(*(passage(row, 0) for row in rows))
-        return [Difference(feature=d.feature, winner=d.winner, evidence=evidence) for d in record.differences]
+        return [
+            NamedDifference(feature=d.feature, winner=d.winner, evidence=evidence) for d in record.differences
+        ]
 
     records = [r.model_copy(update={"differences": muddled(n, r)}) for n, r in enumerate(run.rationales)]
     with variant(replace(run, rationales=records), "text/Essay0") as page:

@@ -51,7 +51,7 @@ Names = Annotated[list[str], BeforeValidator(_list)]
 Mode = Literal["open", "second_look", "asked"]
 
 
-class Difference(BaseModel):
+class NamedDifference(BaseModel):
     """One thing that differs. `feature` is the judge's own phrase, or in mode "asked" a feature's name.
 
     `quoted` names the text in which `evidence` was found word for word. Without it, that is only a remark.
@@ -78,8 +78,8 @@ class Rationale(BaseModel):
     second: Label
     judge: Label | None = None
     overall: Annotated[Literal["first", "second", "tie"], BeforeValidator(_word)] | None = None
-    differences: Annotated[list[Difference], BeforeValidator(_list)] | None = None
-    stated: Annotated[list[Difference], BeforeValidator(_list)] | None = None
+    differences: Annotated[list[NamedDifference], BeforeValidator(_list)] | None = None
+    stated: Annotated[list[NamedDifference], BeforeValidator(_list)] | None = None
     reason: Label | None = None
     round: Label | None = None
     mode: Annotated[Mode, BeforeValidator(_word)] = "open"

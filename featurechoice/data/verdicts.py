@@ -19,7 +19,7 @@ from featurechoice.data.codebook import Codebook, fold_of
 from featurechoice.data.folder import PathLike
 from featurechoice.data.limits import MAX_COMPARISONS, MAX_FEATURES, MAX_ITEMS, check_limit
 from featurechoice.data.names import COVARIATE_PREFIX, LABEL_COLUMNS, PAIR_COLUMNS, feature_name
-from featurechoice.data.rationales import Difference, Mode, Rationale
+from featurechoice.data.rationales import Mode, NamedDifference, Rationale
 from featurechoice.data.tables import Source, read_table, write_csv
 from featurechoice.errors import InputError
 
@@ -74,7 +74,7 @@ def write_verdicts(verdicts: pd.DataFrame, path: PathLike) -> None:
     write_csv(verdicts.astype(dict.fromkeys(feature_columns(verdicts), "Int8")), path)
 
 
-def citations(record: Rationale, codebook: Codebook) -> Iterator[tuple[str, int, Difference]]:
+def citations(record: Rationale, codebook: Codebook) -> Iterator[tuple[str, int, NamedDifference]]:
     """A comparison's differences under the codebook: feature, +1 if the first has more, and source."""
     fold = fold_of(record.first, record.second)
     for difference in record.differences or ():

@@ -31,7 +31,7 @@ from featurechoice.runs.folder import Folder
 from featurechoice.runs.identity import refuse_another_corpus
 from featurechoice.runs.sources import unedited_path, update_rationales
 from featurechoice.stages.extract import Reading, unread
-from featurechoice.stages.panel import Panel
+from featurechoice.stages.panel import ModelPanel
 
 if TYPE_CHECKING:
     from featurechoice.runs.run import Run
@@ -101,7 +101,7 @@ class Intake:
             )
         return records, items
 
-    def reading(self, panel: Panel, records: list[Rationale], items: pd.DataFrame | None) -> Reading:
+    def reading(self, panel: ModelPanel, records: list[Rationale], items: pd.DataFrame | None) -> Reading:
         return Reading(panel, records, unread(records))
 
 
@@ -205,7 +205,7 @@ def _refuse_other_comparisons(folder: Folder, records: Sequence[Rationale]) -> N
         refuse_another_corpus(folder, set(map(said, earlier)), set(map(said, records)), "comparisons")
 
 
-def _group(folder: Folder, panel: Panel | None, records: Sequence[Rationale]) -> None:
+def _group(folder: Folder, panel: ModelPanel | None, records: Sequence[Rationale]) -> None:
     if not (counts := phrase_counts(records)):
         raise InputError("The rationales name no difference, so there is nothing to group.")
     restart_unless(folder, [describe_panel(panel), {}] if panel else sorted(counts.items()))

@@ -18,7 +18,7 @@ from featurechoice.pipeline.analyze import AnalyzeKeywords, Intake, run_on_ratio
 from featurechoice.pipeline.costs import project_grouping
 from featurechoice.pipeline.results import fit_folder
 from featurechoice.stages.extract import Reading, unread
-from featurechoice.stages.panel import Panel
+from featurechoice.stages.panel import ModelPanel
 from featurechoice.stages.prompting import shown_texts
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ class _LogIntake(Intake):
     def read(self, source: RationaleSource, items: pd.DataFrame | None) -> Log:
         return read_log(source, items)
 
-    def reading(self, panel: Panel, records: list[Rationale], items: pd.DataFrame | None) -> Reading:
+    def reading(self, panel: ModelPanel, records: list[Rationale], items: pd.DataFrame | None) -> Reading:
         """The largest sample that the whole budget covers, so that a resumed run chooses the same."""
         texts, pairs = _texts(items), _pairs_by_lot(Log(records, items))
         to_extract, to_describe = set(unread(records)), self._to_describe(records, texts, len(pairs))

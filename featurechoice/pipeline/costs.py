@@ -23,7 +23,7 @@ from featurechoice.pipeline.discovery.design import (
 from featurechoice.stages import author
 from featurechoice.stages.group import PHRASES_TO_PLACE, PHRASES_TO_PROPOSE
 from featurechoice.stages.guides import CHARACTERS_IN_VIEW, GUIDES_PER_CALL, TOKENS_PER_GUIDE
-from featurechoice.stages.panel import Panel
+from featurechoice.stages.panel import ModelPanel
 from featurechoice.stages.rate import TOKENS_PER_MARK, TOKENS_PER_PART
 
 DEFAULT_DEGREE = 12
@@ -71,7 +71,7 @@ class Plan:
         }
 
 
-def choose_plan(panel: Panel, design: Design, texts: Sequence[str]) -> Plan:
+def choose_plan(panel: ModelPanel, design: Design, texts: Sequence[str]) -> Plan:
     """The design asked for. Under a budget, the highest degree and the longest rubric that it covers.
 
     It depends on the whole budget, not on what is left, so that a resumed run chooses the same.
@@ -90,7 +90,7 @@ def choose_plan(panel: Panel, design: Design, texts: Sequence[str]) -> Plan:
     return plan
 
 
-def check_affordable(panel: Panel, plan: Plan) -> None:
+def check_affordable(panel: ModelPanel, plan: Plan) -> None:
     """Spend nothing where the budget could not even pay for some comparisons and then for scores."""
     budget = None if panel.door.remaining() is None else panel.door.settings.budget
     if budget is not None and budget < plan.reserves["compare"] + plan.needed("compare") * 2 / (
@@ -102,12 +102,12 @@ def check_affordable(panel: Panel, plan: Plan) -> None:
         )
 
 
-def cost_to_rate(panel: Panel, plan: Plan, texts: int, features: int) -> float:
+def cost_to_rate(panel: ModelPanel, plan: Plan, texts: int, features: int) -> float:
     """What a budget should keep for the first ratings of these texts."""
     return _ratings(panel, "rate", texts, features, plan.tokens).needed or 0.0
 
 
-def affordable_features(panel: Panel, plan: Plan, unrated: int, rated: int, features: int) -> int:
+def affordable_features(panel: ModelPanel, plan: Plan, unrated: int, rated: int, features: int) -> int:
     """How many more features the rest of the budget could rate on every text."""
     left = panel.door.remaining()
     for more in range(plan.features, 0, -1):
@@ -117,7 +117,7 @@ def affordable_features(panel: Panel, plan: Plan, unrated: int, rated: int, feat
     return 0
 
 
-def price_ratio(panel: Panel, plan: Plan, features: int) -> float:
+def price_ratio(panel: ModelPanel, plan: Plan, features: int) -> float:
     """The price of a comparison on these features, in repeated ratings of them."""
     both = (
         _asked(panel, "allowance", 1000, features, plan.tokens),
@@ -135,7 +135,7 @@ def cost_table(estimates: Sequence[CostEstimate]) -> pd.DataFrame:
     return table.astype({"cost": float})
 
 
-def project_grouping(panel: Panel, phrases: int, *, propose: bool = True) -> CostEstimate:
+def project_grouping(panel: ModelPanel, phrases: int, *, propose: bool = True) -> CostEstimate:
     listed = _INSTRUCTION_TOKENS + _GROUPED_FEATURES * _TOKENS_PER_FEATURE
     chunk, editor = min(phrases, PHRASES_TO_PLACE), [panel.editor]
     return _total(
@@ -144,7 +144,7 @@ def project_grouping(panel: Panel, phrases: int, *, propose: bool = True) -> Cos
     )
 
 
-def project_guides(panel: Panel, features: int) -> CostEstimate:
+def project_guides(panel: ModelPanel, features: int) -> CostEstimate:
     size = min(features, GUIDES_PER_CALL)
     sent = _base(panel) + 250 * size + CHARACTERS_IN_VIEW // BYTES_PER_TOKEN
     calls = math.ceil(features / GUIDES_PER_CALL)
@@ -155,7 +155,9 @@ def _essential(plan: Plan) -> float:
     return plan.needed("compare", "verify") + plan.reserves["compare"]
 
 
-def _project(panel: Panel, design: Design, texts: int, degree: int | None, room: int, tokens: int) -> Plan:
+def _project(
+    panel: ModelPanel, design: Design, texts: int, degree: int | None, room: int, tokens: int
+) -> Plan:
     sample = min(design.sample or texts, texts)
     pairs = sample * min(degree, sample - 1) // 2 if degree else opening_pairs(texts)
     open_call = (_base(panel) + 2 * tokens, 250)
@@ -177,7 +179,7 @@ def _project(panel: Panel, design: Design, texts: int, degree: int | None, room:
 
 
 def _to_write(
-    panel: Panel, design: Design, texts: int, features: int, phrases: int, tokens: int
+    panel: ModelPanel, design: Design, texts: int, features: int, phrases: int, tokens: int
 ) -> list[CostEstimate]:
     in_view = min(author.CHARACTERS_FOR_THE_RUBRIC // BYTES_PER_TOKEN, texts * tokens)
     sent = 2 * _base(panel) + in_view + 7 * min(phrases, author.MOST_PHRASES)
@@ -188,7 +190,9 @@ def _to_write(
     ]
 
 
-def _to_measure(panel: Panel, design: Design, texts: int, features: int, tokens: int) -> list[CostEstimate]:
+def _to_measure(
+    panel: ModelPanel, design: Design, texts: int, features: int, tokens: int
+) -> list[CostEstimate]:
     listed, first = _base(panel) + features * _TOKENS_PER_FEATURE, texts_rated_first(texts)
     looks = min(design.looks, 2) * pairs_per_look(texts)
     in_view = min(author.CHARACTERS_FOR_ADDITIONS // BYTES_PER_TOKEN, texts * tokens)
@@ -210,25 +214,25 @@ def _to_measure(panel: Panel, design: Design, texts: int, features: int, tokens:
     ]
 
 
-def _base(panel: Panel) -> int:
+def _base(panel: ModelPanel) -> int:
     return _INSTRUCTION_TOKENS + len(panel.prompts.context.encode()) // BYTES_PER_TOKEN
 
 
 def _ratings(
-    panel: Panel, stage: str, calls: int, features: int, tokens: int, whole: bool = True
+    panel: ModelPanel, stage: str, calls: int, features: int, tokens: int, whole: bool = True
 ) -> CostEstimate:
     sent = _base(panel) + 130 * whole + features * _TOKENS_PER_LISTED_GUIDE + tokens
     received = 10 + TOKENS_PER_MARK * features + whole * sum(TOKENS_PER_PART.values())
     return _calls(panel, stage, panel.judges, calls, sent, received)
 
 
-def _asked(panel: Panel, stage: str, calls: int, features: int, tokens: int) -> CostEstimate:
+def _asked(panel: ModelPanel, stage: str, calls: int, features: int, tokens: int) -> CostEstimate:
     sent = _base(panel) - 150 + features * _TOKENS_PER_FEATURE + 2 * tokens
     return _calls(panel, stage, panel.judges, calls, sent, 15 + 3 * features)
 
 
 def _calls(
-    panel: Panel, stage: str, models: Sequence[str], calls: int, sent: int, received: int
+    panel: ModelPanel, stage: str, models: Sequence[str], calls: int, sent: int, received: int
 ) -> CostEstimate:
     shares = [len(range(index, calls, len(models))) for index in range(len(models))]
     return _total(

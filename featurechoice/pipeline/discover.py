@@ -19,7 +19,7 @@ from featurechoice.pipeline.discovery import allowance, format1, pairwise
 from featurechoice.pipeline.discovery.design import Design
 from featurechoice.pipeline.discovery.dry_run import still_to_pay
 from featurechoice.pipeline.discovery.flow import Flow
-from featurechoice.pipeline.discovery.rubric import Rubric
+from featurechoice.pipeline.discovery.rubric import RunRubric
 from featurechoice.pipeline.discovery.state import Discovery
 from featurechoice.pipeline.grouping import restart_unless
 from featurechoice.pipeline.instrument import note_instrument
@@ -166,7 +166,7 @@ def discover(
     plan = choose_plan(panel, design, list(shown_texts(table, design.show).values()))
     panel.reserves = plan.reserves
     planned = Discovery(folder, panel, design, plan, table)
-    Rubric(planned).check_promotions()
+    RunRubric(planned).check_promotions()
     planned.refuse_if_nothing_to_compare()
     if dry_run:
         return still_to_pay(planned)

@@ -23,7 +23,7 @@ from featurechoice.runs import files
 from featurechoice.runs.folder import Folder
 from featurechoice.runs.record import digest_of
 from featurechoice.stages.group import group
-from featurechoice.stages.panel import Panel
+from featurechoice.stages.panel import ModelPanel
 
 _MOST_LATE_FEATURES = 6
 _LEAST_SUPPORT = 3
@@ -60,7 +60,7 @@ def restart_unless(folder: Folder, basis: Any) -> None:
 
 def grow_codebook(
     folder: Folder,
-    panel: Panel,
+    panel: ModelPanel,
     counts: Mapping[str, int],
     *,
     own_features: Mapping[str, str] | None = None,
@@ -81,7 +81,7 @@ def grow_codebook(
 
 
 def weigh_candidates(
-    folder: Folder, panel: Panel, counts: Mapping[str, int], *, calls: int, step: str
+    folder: Folder, panel: ModelPanel, counts: Mapping[str, int], *, calls: int, step: str
 ) -> None:
     """Group what one round of the second look named. A phrase turned down before gets a new hearing."""
     before, placed = current_codebook(folder), set(folder.decisions.get("placed", []))

@@ -8,7 +8,7 @@ from featurechoice.errors import InputError
 from featurechoice.llm import Door, Settings
 from featurechoice.runs.folder import Folder
 from featurechoice.runs.user_state import seal
-from featurechoice.stages.panel import Panel
+from featurechoice.stages.panel import ModelPanel
 from featurechoice.stages.prompting import Prompts, read_prompts
 
 _SENDING = ("live", "batch")
@@ -22,16 +22,16 @@ def make_panel(
     context: str | None = None,
     context_file: PathLike | None = None,
     prompts: PathLike | None = None,
-) -> Panel:
+) -> ModelPanel:
     judges = _judges(model)
     if context is not None and context_file is not None:
         raise InputError("Give --context or --context-file, not both.")
     context = read_text(context_file) if context_file is not None else context or ""
     wording = Prompts(context.strip(), read_prompts(prompts), folder.first_format)
-    return Panel(Door(folder.path, calls), wording, judges, group_model or judges[0])
+    return ModelPanel(Door(folder.path, calls), wording, judges, group_model or judges[0])
 
 
-def describe_panel(panel: Panel) -> dict[str, Any]:
+def describe_panel(panel: ModelPanel) -> dict[str, Any]:
     """What an answer depends on, for the summary: enough to ask about new items in the same way."""
     built_in = read_prompts()
     return {
@@ -52,7 +52,7 @@ def route_seal(models: Sequence[str], calls: Mapping[str, Any], group_model: str
 
 def panel_of_run(
     folder: Folder, model: str | Sequence[str] | None, given: Mapping[str, Any], *, dry_run: bool = False
-) -> Panel:
+) -> ModelPanel:
     """The judges, context and prompts of a run, with the call options that are `given` now.
 
     A folder can be anybody's, so its models and address are used only if it bears this user's seal on them.
@@ -82,7 +82,7 @@ def panel_of_run(
     door = Door(folder.path, settings)
     if "api_base" in kept and "api_base" not in given and (editor := sealed_with[saved["seal"]]):
         door.expect([editor])  # The run's address may have been this model's, not the judges'.
-    return Panel(door, prompts, judges, judges[0])
+    return ModelPanel(door, prompts, judges, judges[0])
 
 
 def _judges(model: str | Sequence[str] | None) -> list[str]:

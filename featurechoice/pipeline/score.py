@@ -32,7 +32,7 @@ from featurechoice.runs.run import Run, folder_of, load
 from featurechoice.stages import anchor
 from featurechoice.stages.compare import Question, questions
 from featurechoice.stages.guides import write_guides
-from featurechoice.stages.panel import Panel
+from featurechoice.stages.panel import ModelPanel
 from featurechoice.stages.prompting import shown_texts
 from featurechoice.stages.rate import rate, rating_requests
 from featurechoice.stages.sampling import sample_of
@@ -112,7 +112,7 @@ def score(
 class _Route:
     run: Run
     folder: Folder
-    panel: Panel
+    panel: ModelPanel
     items: pd.DataFrame
 
     @cached_property
@@ -269,7 +269,7 @@ class _ByRating(_Route):
     def _repeats(self) -> int:
         return 1 if self._stored is None else self.run.summary["settings"].get("repeats", 1)
 
-    def _guides(self, panel: Panel) -> pd.DataFrame:
+    def _guides(self, panel: ModelPanel) -> pd.DataFrame:
         if self._own_guides is not None:
             return self._own_guides
         return write_guides(panel, list(self.rubric), self.run.rationales or [], self._codebook, self.old)

@@ -8,11 +8,11 @@ from dataclasses import asdict
 from featurechoice.errors import FeatureChoiceWarning, Paused
 from featurechoice.pipeline.panels import route_seal
 from featurechoice.runs.folder import Folder
-from featurechoice.stages.panel import Panel
+from featurechoice.stages.panel import ModelPanel
 
 
 @contextmanager
-def paying(folder: Folder, panel: Panel) -> Iterator[None]:
+def paying(folder: Folder, panel: ModelPanel) -> Iterator[None]:
     """Lock a run while a further command makes calls from it."""
     with folder.locked():
         saved, calls = folder.settings, panel.door.settings.to_json()
@@ -26,7 +26,7 @@ def paying(folder: Folder, panel: Panel) -> Iterator[None]:
             record_usage(folder, panel)
 
 
-def record_usage(folder: Folder, panel: Panel) -> None:
+def record_usage(folder: Folder, panel: ModelPanel) -> None:
     """Put the totals of all the folder's calls, and the cap in force, in its summary."""
     usage, failures = panel.door.usage(), panel.door.failures
     costs = [stage.cost for stage in usage.values()]
@@ -45,13 +45,13 @@ def record_usage(folder: Folder, panel: Panel) -> None:
     )
 
 
-def warn_of_failures(panel: Panel) -> None:
+def warn_of_failures(panel: ModelPanel) -> None:
     for stage, failed in panel.door.failures.items():
         if failed and stage not in panel.cut_short:
             warnings.warn(panel.door.describe_failures(stage), FeatureChoiceWarning, stacklevel=2)
 
 
-def pause_if_short(panel: Panel, essential: Sequence[str]) -> None:
+def pause_if_short(panel: ModelPanel, essential: Sequence[str]) -> None:
     """Once the scores are written: say where the budget ran out, and pause if that was in `essential`."""
     if not (short := list(dict.fromkeys(panel.cut_short))):
         return

@@ -14,7 +14,7 @@ from featurechoice.pipeline.spending import record_usage
 from featurechoice.runs import files
 from featurechoice.runs.files import Kind, RunFile
 from featurechoice.runs.folder import Folder, is_file
-from featurechoice.stages.panel import Panel
+from featurechoice.stages.panel import ModelPanel
 
 
 def out_folder(
@@ -61,7 +61,7 @@ def out_folder(
 
 @contextmanager
 def workspace(
-    folder: Folder, command: str, settings: Mapping[str, Any], panel: Panel | None = None
+    folder: Folder, command: str, settings: Mapping[str, Any], panel: ModelPanel | None = None
 ) -> Iterator[None]:
     """Lock the folder and record the command, its settings, the panel's and, at the end, what was spent."""
     with folder.locked():

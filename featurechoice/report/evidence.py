@@ -16,7 +16,7 @@ import pandas as pd
 
 from featurechoice.data.explanations import text_mark
 from featurechoice.data.quotations import locate
-from featurechoice.data.rationales import Difference
+from featurechoice.data.rationales import NamedDifference
 from featurechoice.data.verdicts import citations
 from featurechoice.report.guides import QUOTED
 from featurechoice.report.rubric import Feature
@@ -166,7 +166,7 @@ class Evidence:
                 ]
                 yield Compared(pair, _CHOICES.get(record.overall or ""), list(dict.fromkeys(mentions)))
 
-    def _mention(self, pair: tuple[int, int], column: int, direction: int, said: Difference) -> Mention:
+    def _mention(self, pair: tuple[int, int], column: int, direction: int, said: NamedDifference) -> Mention:
         """Evidence in a log may quote either text, or both, or neither, so each part of it is looked up."""
         if not said.evidence:
             return Mention(column, direction)

@@ -11,8 +11,8 @@ from pydantic import BaseModel
 from featurechoice.data.cells import fold_case
 from featurechoice.data.names import feature_name
 from featurechoice.llm import Request
-from featurechoice.stages.guides import TOKENS_PER_GUIDE, Guide, texts_in_view
-from featurechoice.stages.panel import Panel
+from featurechoice.stages.guides import TOKENS_PER_GUIDE, WrittenGuide, texts_in_view
+from featurechoice.stages.panel import ModelPanel
 from featurechoice.stages.prompting import fence, numbered, one_line
 from featurechoice.stages.sampling import commonest_and_rare
 
@@ -28,7 +28,7 @@ class Named(BaseModel):
     description: str
 
 
-class Chosen(Guide, Named):
+class Chosen(WrittenGuide, Named):
     pass
 
 
@@ -36,7 +36,7 @@ class LeftOut(Named):
     reason: str = ""
 
 
-class Rubric(BaseModel):
+class WrittenRubric(BaseModel):
     features: list[Chosen]
     left_out: list[LeftOut] = []
 
@@ -79,7 +79,7 @@ class Note(NamedTuple):
 
 
 def write_rubric(
-    panel: Panel,
+    panel: ModelPanel,
     counts: Mapping[str, int],
     texts: Mapping[str, str],
     known: Mapping[str, str],
@@ -99,7 +99,7 @@ def write_rubric(
     ]
     request = Request(
         panel.prompts.messages("rubric+guide", "\n\n".join(parts), known_features=numbered(known)),
-        Rubric,
+        WrittenRubric,
         panel.editor,
         label="the rubric",
         answer_tokens=500 + TOKENS_PER_FEATURE * room,
@@ -112,7 +112,7 @@ def write_rubric(
 
 
 def weigh_notes(
-    panel: Panel,
+    panel: ModelPanel,
     notes: Iterable[Note],
     texts: Mapping[str, str],
     known: Mapping[str, str],
@@ -155,7 +155,7 @@ def weigh_notes(
 
 
 def _candidates(
-    answer: Rubric | Additions, known: Iterable[str], texts: Sequence[str]
+    answer: WrittenRubric | Additions, known: Iterable[str], texts: Sequence[str]
 ) -> list[tuple[Candidate, Any]]:
     """Each new name once, beside its entry in the answer."""
     taken, found = set(map(fold_case, known)), []
@@ -165,14 +165,14 @@ def _candidates(
             taken.add(fold_case(name))
             more: dict[str, Any] = (
                 entry.verified(texts)
-                if isinstance(entry, Guide)
+                if isinstance(entry, WrittenGuide)
                 else {"reason": one_line(entry.reason) or "The rubric's author left it out."}
             )
             found.append((Candidate(name, one_line(entry.description), **more), entry))
     return found
 
 
-def _check(least: int, notes: int, answer: Rubric | Additions) -> None:
+def _check(least: int, notes: int, answer: WrittenRubric | Additions) -> None:
     entries = [*answer.features, *answer.left_out]
     if not all(0 < len(entry.name.strip()) <= 100 for entry in entries):
         raise ValueError("each feature needs a name of a few words")

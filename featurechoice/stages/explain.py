@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel, create_model
 
 from featurechoice.llm import Request
-from featurechoice.stages.panel import Panel
+from featurechoice.stages.panel import ModelPanel
 from featurechoice.stages.prompting import fence, numbered, one_line, quoted_from
 
 STAGE = "explain"
@@ -22,7 +22,9 @@ class Reading(BaseModel):
     note: str
 
 
-def explanation_requests(panel: Panel, texts: Mapping[str, str], guides: Mapping[str, str]) -> list[Request]:
+def explanation_requests(
+    panel: ModelPanel, texts: Mapping[str, str], guides: Mapping[str, str]
+) -> list[Request]:
     """`texts` are by id, as the judge is shown them."""
     listing = numbered(guides, "f")
     return [
@@ -39,7 +41,7 @@ def explanation_requests(panel: Panel, texts: Mapping[str, str], guides: Mapping
 
 
 def explanations(
-    panel: Panel, texts: Mapping[str, str], guides: Mapping[str, str]
+    panel: ModelPanel, texts: Mapping[str, str], guides: Mapping[str, str]
 ) -> Iterator[dict[str, Any]]:
     """A row per verified passage, or one with an empty quote where a feature has none."""
     answers = panel.ask_within_budget(STAGE, explanation_requests(panel, texts, guides))

@@ -6,10 +6,10 @@ from functools import cached_property
 
 from featurechoice.data.logs.battles import fingerprint
 from featurechoice.data.logs.columns import BLIND
-from featurechoice.data.rationales import Difference, Rationale, phrase_counts
+from featurechoice.data.rationales import NamedDifference, Rationale, phrase_counts
 from featurechoice.llm import Request
 from featurechoice.stages.compare import Differences, Question, check_phrases
-from featurechoice.stages.panel import Panel
+from featurechoice.stages.panel import ModelPanel
 from featurechoice.stages.prompting import fence
 
 _OTHER = {"first": "second", "second": "first"}
@@ -28,7 +28,7 @@ class Reading:
     `texts`, in an order drawn by lot, so that neither the choice nor the judge's order can colour it.
     """
 
-    panel: Panel
+    panel: ModelPanel
     records: Sequence[Rationale]
     to_extract: Sequence[int]
     to_describe: Sequence[int] = ()
@@ -81,5 +81,5 @@ class Reading:
         )
 
 
-def _mirrored(found: Difference) -> Difference:
+def _mirrored(found: NamedDifference) -> NamedDifference:
     return found.model_copy(update={"winner": _OTHER[found.winner], "quoted": _OTHER.get(found.quoted or "")})

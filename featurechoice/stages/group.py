@@ -16,7 +16,7 @@ from featurechoice.data.limits import MAX_PHRASES, check_limit
 from featurechoice.data.names import feature_name
 from featurechoice.errors import FeatureChoiceError, FeatureChoiceWarning
 from featurechoice.llm import Request
-from featurechoice.stages.panel import Panel
+from featurechoice.stages.panel import ModelPanel
 from featurechoice.stages.prompting import fence, numbered, one_line
 from featurechoice.stages.sampling import commonest_and_rare
 
@@ -40,7 +40,12 @@ class Placement(BaseModel):
 
 
 def group(
-    panel: Panel, counts: Mapping[str, int], codebook: Codebook, *, propose: bool = True, first: bool = False
+    panel: ModelPanel,
+    counts: Mapping[str, int],
+    codebook: Codebook,
+    *,
+    propose: bool = True,
+    first: bool = False,
 ) -> Codebook:
     """The codebook with a row for each phrase in `counts`, and with any features that they call for.
 
@@ -66,7 +71,7 @@ def group(
     return codebook.extended(Entry(phrase, "") for phrase in waiting)
 
 
-def refuse_poor_grouping(panel: Panel, counts: Mapping[str, int], covered: Container[str]) -> None:
+def refuse_poor_grouping(panel: ModelPanel, counts: Mapping[str, int], covered: Container[str]) -> None:
     if _mostly_lost(counts, covered):
         lost = sum(count for phrase, count in counts.items() if phrase not in covered)
         raise FeatureChoiceError(
@@ -80,7 +85,7 @@ def _mostly_lost(counts: Mapping[str, int], covered: Container[str]) -> bool:
     return 2 * sum(count for phrase, count in counts.items() if phrase not in covered) > sum(counts.values())
 
 
-def _propose(panel: Panel, counts: Mapping[str, int], codebook: Codebook) -> dict[str, str]:
+def _propose(panel: ModelPanel, counts: Mapping[str, int], codebook: Codebook) -> dict[str, str]:
     body = fence("phrases", "\n".join(f"{count} {phrase}" for phrase, count in counts.items()))
     messages = panel.prompts.messages("propose", body, known_features=numbered(codebook.descriptions))
     request = Request(
@@ -102,7 +107,7 @@ def _propose(panel: Panel, counts: Mapping[str, int], codebook: Codebook) -> dic
     return {name: about for name, about in new.items() if fold_case(name) not in taken}
 
 
-def place(panel: Panel, phrases: Sequence[str], features: Mapping[str, str]) -> list[Entry]:
+def place(panel: ModelPanel, phrases: Sequence[str], features: Mapping[str, str]) -> list[Entry]:
     """A row for each feature that a phrase speaks of."""
     if not features:
         return []

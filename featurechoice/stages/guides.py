@@ -14,7 +14,7 @@ from featurechoice.data.guides import GUIDE_COLUMNS
 from featurechoice.data.rationales import Rationale
 from featurechoice.data.verdicts import citations
 from featurechoice.llm import Request
-from featurechoice.stages.panel import Panel
+from featurechoice.stages.panel import ModelPanel
 from featurechoice.stages.prompting import excerpts, fence, numbered, one_line, quoted_from
 from featurechoice.stages.sampling import varied_sample
 
@@ -25,14 +25,14 @@ _REMARKS_PER_FEATURE = 25
 _LONGEST_EXAMPLE = 120
 
 
-class Example(BaseModel):
+class LevelExample(BaseModel):
     level: int
     quote: str
 
 
-class Guide(BaseModel):
+class WrittenGuide(BaseModel):
     guide: str
-    examples: list[Example] = []
+    examples: list[LevelExample] = []
 
     def verified(self, texts: Sequence[str]) -> dict[str, str]:
         """The guide's cells in guides.csv. An example that stands in none of the texts is left out."""
@@ -49,7 +49,7 @@ def texts_in_view(texts: Iterable[str], characters: int) -> str:
 
 
 def write_guides(
-    panel: Panel,
+    panel: ModelPanel,
     features: Sequence[str],
     records: Sequence[Rationale],
     codebook: Codebook,
@@ -71,7 +71,7 @@ def write_guides(
         requests.append(
             Request(
                 panel.prompts.messages("guide", "\n\n".join(parts).strip()),
-                _schema(len(chunk), str if plain else Guide),
+                _schema(len(chunk), str if plain else WrittenGuide),
                 panel.editor,
                 label=f"the guides from {chunk[0]!r}",
                 answer_tokens=TOKENS_PER_GUIDE * len(chunk),
@@ -80,7 +80,7 @@ def write_guides(
     rows = {name: {"guide": codebook.descriptions[name], "examples": ""} for name in features}
     for chunk, answer in zip(chunks, panel.door.ask("guide", requests), strict=True):
         for name, (_, written) in zip(chunk, answer or (), strict=False):
-            rows[name] = (Guide(guide=written) if plain else written).verified(sample + cited)
+            rows[name] = (WrittenGuide(guide=written) if plain else written).verified(sample + cited)
     return pd.DataFrame([{"feature": name, **rows[name], "call": 0} for name in rows], columns=GUIDE_COLUMNS)
 
 

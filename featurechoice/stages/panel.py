@@ -11,7 +11,7 @@ from featurechoice.stages.prompting import Prompts
 
 
 @dataclass
-class Panel:
+class ModelPanel:
     """`judges` compare and rate; `editor` groups phrases and writes guides.
 
     `reserves` is the money that each stage must leave for those after it. `cut_short` collects the stages

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, create_model
 
 from featurechoice.data.guides import wording_of
 from featurechoice.llm import Request
-from featurechoice.stages.panel import Panel
+from featurechoice.stages.panel import ModelPanel
 from featurechoice.stages.prompting import fence, numbered, one_line, quoted_from
 
 MOST_QUOTES = 3
@@ -40,7 +40,7 @@ _FIELDS: dict[str, Any] = {
 
 
 @dataclass(frozen=True, slots=True)
-class Rating:
+class TextRating:
     """One answer. `quotes` are by feature and `notable` by attribute; every passage stands in the text."""
 
     item: str
@@ -72,7 +72,7 @@ class RatingSheet:
     def _listing(self) -> str:
         return numbered({name: self.guides[name] for name in self.order}, "f")
 
-    def request(self, panel: Panel, item: str, text: str) -> Request:
+    def request(self, panel: ModelPanel, item: str, text: str) -> Request:
         name = "RepeatedRatings" if self.repeat else "Ratings"
         return Request(
             panel.prompts.messages("rate", fence("text", text), features=self._listing),
@@ -87,7 +87,7 @@ class RatingSheet:
             check=_check_range,
         )
 
-    def rating(self, panel: Panel, item: str, text: str, answer: Any) -> Rating:
+    def rating(self, panel: ModelPanel, item: str, text: str, answer: Any) -> TextRating:
         marks = {name: getattr(answer, f"f{number}") for number, name in enumerate(self.order, 1)}
         if getattr(answer, "overall", None) is not None:
             marks["overall"] = answer.overall
@@ -101,15 +101,15 @@ class RatingSheet:
             for found in getattr(answer, "notable", ())[:MOST_NOTES]
             if (attribute := one_line(found.attribute)[:100])
         }
-        return Rating(item, self.repeat, self._rater(panel), marks, quotes, notable)
+        return TextRating(item, self.repeat, self._rater(panel), marks, quotes, notable)
 
-    def _rater(self, panel: Panel) -> str:
+    def _rater(self, panel: ModelPanel) -> str:
         return panel.judges[self.repeat % len(panel.judges)]
 
 
 def ask_ratings(
-    panel: Panel, stage: str, planned: Sequence[tuple[str, RatingSheet]], texts: Mapping[str, str]
-) -> list[Rating]:
+    panel: ModelPanel, stage: str, planned: Sequence[tuple[str, RatingSheet]], texts: Mapping[str, str]
+) -> list[TextRating]:
     """The ratings of each item on its sheet, without those that got no answer."""
     answers = panel.ask_within_budget(stage, [sheet.request(panel, i, texts[i]) for i, sheet in planned])
     return [
@@ -119,7 +119,9 @@ def ask_ratings(
     ]
 
 
-def ratings_table(ratings: Iterable[Rating], items: Iterable[str], features: Iterable[str]) -> pd.DataFrame:
+def ratings_table(
+    ratings: Iterable[TextRating], items: Iterable[str], features: Iterable[str]
+) -> pd.DataFrame:
     """A row for each item and repeat, with `rater` where there are several, and `overall` where it was asked.
 
     An item that has no rating has an empty row.
@@ -137,14 +139,14 @@ def ratings_table(ratings: Iterable[Rating], items: Iterable[str], features: Ite
     return table.astype(dict.fromkeys(table.columns.drop(["id", "rater"], errors="ignore"), float))
 
 
-def rate(panel: Panel, texts: Mapping[str, str], guides: pd.DataFrame, repeats: int = 1) -> pd.DataFrame:
+def rate(panel: ModelPanel, texts: Mapping[str, str], guides: pd.DataFrame, repeats: int = 1) -> pd.DataFrame:
     """The table of every text's ratings on all the guides, from 0 to 10."""
     planned = [(item, sheet) for sheet in _sheets(panel, guides, repeats) for item in texts]
     return ratings_table(ask_ratings(panel, "rate", planned, texts), texts, guides["feature"])
 
 
 def rating_requests(
-    panel: Panel, texts: Mapping[str, str], guides: pd.DataFrame, repeats: int = 1
+    panel: ModelPanel, texts: Mapping[str, str], guides: pd.DataFrame, repeats: int = 1
 ) -> list[Request]:
     """The requests that `rate` makes."""
     return [
@@ -152,7 +154,7 @@ def rating_requests(
     ]
 
 
-def _sheets(panel: Panel, guides: pd.DataFrame, repeats: int) -> list[RatingSheet]:
+def _sheets(panel: ModelPanel, guides: pd.DataFrame, repeats: int) -> list[RatingSheet]:
     """Format 1 asked for marks alone, and for the features of each `call` apart."""
     if panel.prompts.format == 1:
         calls = [wording_of(part) for _, part in guides.groupby("call")]

@@ -1,7 +1,7 @@
 """The commands that start from texts."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -38,7 +38,7 @@ DESIGN = flags.panel(
 @takes(flags.FIT)
 def demo(
     out: Out = Path("demo-run"),
-    method: Annotated[str, typer.Option(metavar="fused|pairwise", help="Which recording.")] = "fused",
+    method: Annotated[Literal["fused", "pairwise"], typer.Option(help="Which recording.")] = "fused",
     **options: Any,
 ) -> None:
     """Replay a recorded run on 200 cover letters. Needs no key and no network."""

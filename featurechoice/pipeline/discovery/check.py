@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from featurechoice.pipeline.discovery.design import CHECKED_TEXTS, MOST_TARGETED_PAIRS, pairs_to_check
-from featurechoice.pipeline.discovery.ratings import Ratings
-from featurechoice.pipeline.discovery.rubric import Rubric, holders
+from featurechoice.pipeline.discovery.ratings import RunRatings
+from featurechoice.pipeline.discovery.rubric import RunRubric, holders
 from featurechoice.pipeline.discovery.state import FURTHER, Discovery, present_names
 from featurechoice.stages.author import Candidate, Note
 from featurechoice.stages.plan import Pair, further_pairs, groups_of
@@ -33,7 +33,7 @@ def suspects(joining: Sequence[Candidate], notes: Sequence[Note]) -> dict[str, A
     return {_SUSPECTS: [{"items": holders(candidate, notes)[:3]} for candidate in joining]}
 
 
-def plan(run: Discovery, rubric: Rubric, ratings: Ratings) -> None:
+def plan(run: Discovery, rubric: RunRubric, ratings: RunRatings) -> None:
     """Plan the check of the features that have had none."""
     codebook, sets = run.codebook, run.folder.decisions.get(FURTHER, [])
     asked = [name for one in sets if one["stage"] == "check" for name in one["kind"]["features"]]

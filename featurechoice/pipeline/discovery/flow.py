@@ -16,8 +16,8 @@ from featurechoice.pipeline.discovery.design import (
     pairs_to_check,
     texts_rated_first,
 )
-from featurechoice.pipeline.discovery.ratings import Ratings
-from featurechoice.pipeline.discovery.rubric import Rubric
+from featurechoice.pipeline.discovery.ratings import RunRatings
+from featurechoice.pipeline.discovery.rubric import RunRubric
 from featurechoice.pipeline.discovery.state import Discovery, together
 from featurechoice.runs import files
 from featurechoice.stages.author import Note
@@ -30,11 +30,11 @@ _LOOKS = "looks"
 @dataclass
 class Flow:
     run: Discovery
-    rubric: Rubric = field(init=False)
-    ratings: Ratings = field(init=False)
+    rubric: RunRubric = field(init=False)
+    ratings: RunRatings = field(init=False)
 
     def __post_init__(self) -> None:
-        self.rubric, self.ratings = Rubric(self.run), Ratings(self.run)
+        self.rubric, self.ratings = RunRubric(self.run), RunRatings(self.run)
 
     def write_rubric(self) -> None:
         run, rubric = self.run, self.rubric

@@ -14,7 +14,7 @@ import pandas as pd
 from featurechoice.pipeline.discovery.state import Discovery, together
 from featurechoice.runs import files
 from featurechoice.runs.sources import update_table
-from featurechoice.stages.rate import EVERYTHING, Part, Rating, RatingSheet, ask_ratings, ratings_table
+from featurechoice.stages.rate import EVERYTHING, Part, RatingSheet, TextRating, ask_ratings, ratings_table
 
 SHEETS = "rating sheets"
 Sheet = dict[str, Any]
@@ -22,9 +22,9 @@ Sheet = dict[str, Any]
 
 
 @dataclass
-class Ratings:
+class RunRatings:
     run: Discovery
-    _answers: dict[int, list[Rating]] = field(default_factory=dict)
+    _answers: dict[int, list[TextRating]] = field(default_factory=dict)
 
     @property
     def sheets(self) -> list[Sheet]:
@@ -90,7 +90,7 @@ class Ratings:
         waiting = [n for n, sheet in enumerate(sheets) if n not in self._answers and counts(sheet, guides)]
         together(*map(ask, sorted(waiting, key=lambda number: sheets[number]["stage"] != "rate")))
 
-    def answers(self, guides: Mapping[str, str]) -> list[Rating]:
+    def answers(self, guides: Mapping[str, str]) -> list[TextRating]:
         """The ratings so far, without the marks that were given under another guide than today's."""
         sheets, found = self.sheets, []
         for number, ratings in sorted(self._answers.items()):
@@ -113,6 +113,6 @@ def counts(sheet: Sheet, guides: Mapping[str, str]) -> bool:
     return "overall" in sheet["parts"] or any(guides.get(f) == guide for f, guide in sheet["guides"].items())
 
 
-def _without(rating: Rating, names: set[str]) -> Rating:
+def _without(rating: TextRating, names: set[str]) -> TextRating:
     marks = {name: mark for name, mark in rating.marks.items() if name not in names}
     return replace(rating, marks=marks, quotes={f: q for f, q in rating.quotes.items() if f not in names})

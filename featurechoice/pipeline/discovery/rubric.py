@@ -20,7 +20,7 @@ from featurechoice.pipeline.grouping import save_codebook
 from featurechoice.runs import files
 from featurechoice.stages.author import Candidate, Note, weigh_notes, write_rubric
 from featurechoice.stages.group import place, refuse_poor_grouping
-from featurechoice.stages.rate import Rating
+from featurechoice.stages.rate import TextRating
 from featurechoice.stages.sampling import varied_sample
 
 CANDIDATES = "candidates"
@@ -31,7 +31,7 @@ _NEAR_COPY = 0.9
 
 
 @dataclass
-class Rubric:
+class RunRubric:
     run: Discovery
 
     @property
@@ -157,7 +157,7 @@ class Rubric:
         slim = _with_rows(slim, [], [entry.phrase for entry in before.entries])
         save_codebook(folder, slim, before, {"near copies": True} | self._merged(copies))
 
-    def notes(self, ratings: Iterable[Rating]) -> list[Note]:
+    def notes(self, ratings: Iterable[TextRating]) -> list[Note]:
         """What comparisons and ratings named that has no feature."""
         codebook, notes = self.run.codebook, []
         for record in self.run.records:

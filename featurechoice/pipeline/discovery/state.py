@@ -20,7 +20,7 @@ from featurechoice.runs import files
 from featurechoice.runs.folder import Folder
 from featurechoice.runs.sources import unedited_path, update_rationales, update_table
 from featurechoice.stages.compare import Question, questions
-from featurechoice.stages.panel import Panel
+from featurechoice.stages.panel import ModelPanel
 from featurechoice.stages.plan import Pair, further_pairs, groups_of, plan_pairs
 from featurechoice.stages.prompting import shown_texts
 from featurechoice.stages.sampling import sample_of, varied_sample
@@ -32,7 +32,7 @@ FURTHER = "further comparisons"
 @dataclass
 class Discovery:
     folder: Folder
-    panel: Panel
+    panel: ModelPanel
     design: Design
     plan: Plan
     items: pd.DataFrame
