@@ -452,7 +452,7 @@ def test_a_dry_run_counts_the_calls_and_writes_nothing(tmp_path):
     options = {"out": tmp_path / "run", "model": "m", "via": "files", "dry_run": True}
     plan = fc.discover(ITEMS, price=(1, 2), **options)
     assert not (tmp_path / "run").exists()
-    assert plan.loc[["compare", "rate", "allowance"], "calls"].tolist() == [48, 24, 48]
+    assert plan.loc[["compare", "rate", "allowance"], "calls"].tolist() == [48, 24, 27]
     assert plan["cost"].tolist() == pytest.approx((plan["input_tokens"] + 2 * plan["output_tokens"]) / 1e6)
     assert fc.discover(ITEMS, **options)["cost"].isna().all()
     _, judge = run(tmp_path / "run", model="m")

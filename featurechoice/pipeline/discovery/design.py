@@ -11,6 +11,7 @@ TARGET_RELIABILITY = 0.8
 MOST_ROUNDS = 10
 CHECKED_TEXTS = 30
 MOST_TARGETED_PAIRS = 12
+_FIXED_CALLS = 250  # About what a run makes beside one rating of every text.
 
 _CHOICES = {
     "method": ("fused", "pairwise"),
@@ -81,10 +82,10 @@ class Design:
         return MOST_ROUNDS if self.target_reliability else 0
 
     def allowance_for(self, texts: int) -> int:
-        """The calls that the check may ask for. A target that the user named is worth more of them."""
+        """The calls that the check may ask for: a tenth of the run's, or more for a target of the user's."""
         if self.allowance is not None:
             return self.allowance
-        return self.most_rounds * texts if self.target_reliability else min(max(texts // 10, 200), 2 * texts)
+        return self.most_rounds * texts if self.target_reliability else (texts + _FIXED_CALLS) // 10
 
 
 def opening_pairs(texts: int) -> int:
