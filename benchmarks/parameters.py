@@ -15,11 +15,14 @@ from benchmarks.common import percent, print_table, quiet_fit
 
 def study(spread: float, rated: bool, seed: int) -> pd.DataFrame:
     """The coefficients of gamma and the gap, beside their true values."""
-    rng, (pairs, noise) = np.random.default_rng(seed), fc.simulate(200, 8, 12, spread=spread, seed=seed)
+    rng, (pairs, noise) = (
+        np.random.default_rng(1000 + seed),
+        fc.simulate(200, 8, 12, spread=spread, seed=seed),
+    )
     items = pd.DataFrame({"id": noise.index, "group": np.arange(200) % 2})
     scores, gamma = noise + spread * items[["group"]].to_numpy(), np.linspace(-2, 0, 8) - spread
     ratings = (4 + 1.6 * (scores / spread + rng.normal(0, 0.4, noise.shape))).round().clip(0, 10)
-    verdicts = fc.simulate_verdicts(scores, pairs, gamma=gamma, seed=seed)
+    verdicts = fc.simulate_verdicts(scores, pairs, gamma=gamma, seed=2000 + seed)
     given = ratings.rename_axis("id") if rated else None
     table = quiet_fit(verdicts, items=items, ratings=given, prior="group", keep_all=True)[0].coefficients
     return pd.concat(

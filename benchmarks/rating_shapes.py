@@ -54,7 +54,7 @@ SHAPES = {
 
 def study(shape: Shape, dense: bool, seed: int) -> tuple[fc.Run, pd.DataFrame, pd.DataFrame]:
     """The fit, the true scores and the true levels."""
-    rng, (pairs, z) = np.random.default_rng(seed), fc.simulate(TEXTS, FEATURES, 8, seed=seed)
+    rng, (pairs, z) = np.random.default_rng(1000 + seed), fc.simulate(TEXTS, FEATURES, 8, seed=seed)
     scores = z * 0 + shape.score(z.to_numpy())
     scores = 2 * (scores - scores.mean()) / scores.std()
     lasting = np.sqrt(shape.halo) * rng.normal(size=(TEXTS, 1)) + np.sqrt(0.5 - shape.halo) * rng.normal(
@@ -63,7 +63,7 @@ def study(shape: Shape, dense: bool, seed: int) -> tuple[fc.Run, pd.DataFrame, p
     first, again = (
         z * 0 + shape.rating(z.to_numpy(), lasting + rng.normal(0, 0.5**0.5, z.shape)) for _ in "12"
     )
-    verdicts = fc.simulate_verdicts(scores, pairs, gamma=-3, seed=seed)
+    verdicts = fc.simulate_verdicts(scores, pairs, gamma=-3, seed=2000 + seed)
     if not dense:
         ring = pd.DataFrame(
             {
@@ -71,10 +71,10 @@ def study(shape: Shape, dense: bool, seed: int) -> tuple[fc.Run, pd.DataFrame, p
                 "second": np.r_[np.roll(z.index[:32], 1), np.roll(z.index[:32], 5)],
             }
         )
-        asked = fc.simulate_verdicts(scores, ring.assign(mode="asked"), gamma=-1, seed=seed)
+        asked = fc.simulate_verdicts(scores, ring.assign(mode="asked"), gamma=-1, seed=3000 + seed)
         order = rng.permutation(z.index)
         opened = fc.simulate_verdicts(
-            scores, pd.DataFrame({"first": order[:80], "second": order[80:160]}), gamma=-3, seed=seed
+            scores, pd.DataFrame({"first": order[:80], "second": order[80:160]}), gamma=-3, seed=2000 + seed
         )
         verdicts, first = pd.concat([opened.assign(mode="open"), asked]), pd.concat([first, again[:32]])
     return (
