@@ -16,6 +16,7 @@ from featurechoice.data.verdicts import feature_columns
 from featurechoice.errors import ConvergenceWarning, FeatureChoiceWarning, InputError
 from featurechoice.inference.design.problem import build_problem
 from featurechoice.inference.design.tables import Tables, modes
+from featurechoice.inference.devices import one_blas_thread
 from featurechoice.inference.laplace.conditional import Conditional, conditional
 from featurechoice.inference.laplace.intervals import optimised
 from featurechoice.inference.laplace.response import respond
@@ -113,6 +114,7 @@ def fit_verdicts(
     )
 
 
+@one_blas_thread()
 def solve(data: Tables, memory: Memory | None = None, width: int = 0) -> Estimate:
     """The estimate. With competition, a first estimate fixes the citation offsets of the next."""
     alone = build_problem(data)
@@ -123,6 +125,7 @@ def solve(data: Tables, memory: Memory | None = None, width: int = 0) -> Estimat
     return found
 
 
+@one_blas_thread()
 def _infer(found: Estimate, blocks: Conditional) -> Inferred:
     response = respond(found, blocks)
     if found.problem.options.backend == "nuts":

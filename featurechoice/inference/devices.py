@@ -1,18 +1,35 @@
 """Getting arrays to the devices: padded to a few shapes, so that refits reuse compiled code, and sharded."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
 from operator import itemgetter
 from typing import Any
 
 import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from threadpoolctl import ThreadpoolController
 
 from featurechoice.model.density import Pairs, Seen
 
 _CHUNK_CELLS = 16_384  # evaluated at once on a CPU, so that their intermediates stay in its cache
 _DOUBLE_CELLS = 4_000_000  # from here, results per cell are kept in single precision
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401 (it brings a BLAS of its own)
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """A fit's matrices are too small for BLAS to share out, and its idle threads would spin against JAX's."""
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        yield
 
 
 def bucket(size: int, least: int) -> int:

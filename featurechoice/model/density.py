@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 
 from featurechoice.model.channels.base import Cell, Channel
 from featurechoice.model.numerics import ACROSS, NODES, WEIGHTS, Array
@@ -141,9 +142,13 @@ def pair_nodes(
     if variances is None:
         return gap[None], total[None], jnp.ones((1, 1, 1))
     first, second = variances
-    sd, along = jnp.sqrt(first + second), NODES[:, None, None]
-    apart = ((first - second) * along + 2 * jnp.sqrt(first * second) * ACROSS[:, None, None]) / sd
-    return gap + sd * along, total + apart, WEIGHTS[:, None, None]
+    sd, rule = jnp.sqrt(first + second), np.column_stack([NODES**0, NODES, ACROSS])
+    totals = jnp.stack([total, (first - second) / sd, 2 * jnp.sqrt(first * second) / sd])
+    return (
+        jnp.tensordot(rule[:, :2], jnp.stack([gap, sd]), 1),
+        jnp.tensordot(rule, totals, 1),
+        WEIGHTS[:, None, None],
+    )
 
 
 class Priors(NamedTuple):

@@ -1,5 +1,7 @@
 """Small numerical parts that the channels and the backends share."""
 
+import math
+from functools import reduce
 from typing import Any, TypeAlias
 
 import jax
@@ -15,10 +17,23 @@ _ACROSS = NODES**4 - 6 * NODES**2 + 3
 ACROSS = _ACROSS / np.sqrt(WEIGHTS @ _ACROSS**2)
 
 
+def _log1p_fraction(points: int) -> tuple[list[float], list[float]]:
+    """log(1 + t) is the integral of t / (1 + t s) over s from 0 to 1. Gauss's rule makes it a fraction."""
+    nodes, weights = np.polynomial.legendre.leggauss(points)
+    factors = [np.polynomial.Polynomial([1, (node + 1) / 2]) for node in nodes]
+    above = sum(weight / 2 * math.prod(factors[:i] + factors[i + 1 :]) for i, weight in enumerate(weights))
+    return above.coef.tolist(), math.prod(factors).coef.tolist()  # type: ignore[attr-defined]
+
+
+_FRACTION = _log1p_fraction(8)  # good to 1e-12 for t up to 1
+
+
 @jax.custom_jvp
 def softplus(x: Array) -> Array:
-    """log(1 + exp(x)), with one exp and one log for value and slope together, and no overflow."""
-    return jnp.maximum(x, 0) + jnp.log(1 + jnp.exp(-jnp.abs(x)))
+    """log(1 + exp(x)) without overflow, and without a logarithm, which a CPU computes one cell at a time."""
+    tail = jnp.exp(-jnp.abs(x))
+    above, below = (reduce(lambda sum_, c: sum_ * tail + c, reversed(part)) for part in _FRACTION)
+    return jnp.maximum(x, 0) + tail * above / below
 
 
 @softplus.defjvp

@@ -5,13 +5,12 @@ import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache
 from typing import TypeVar
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from featurechoice.inference.design.problem import Problem
+from featurechoice.inference.devices import one_blas_thread
 from featurechoice.inference.laplace.blocks import ScoreBlock
 from featurechoice.inference.laplace.information import Information, at_ends, information
 from featurechoice.inference.optimise.search import Estimate
@@ -75,18 +74,13 @@ def _cross(problem: Problem, info: Information) -> np.ndarray:
     return cross - problem.term_matrix.T[:, :, None] * problem.texts.spread**-2
 
 
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
 def each_feature(work: Callable[[int], T], problem: Problem) -> list[T]:
     """One feature per core at a time: the blocks are too small for BLAS to share out well."""
     tables = problem.tables
     count, show = len(tables.features), progress("Standard errors", tables.verdicts.size)
     tables.graph.parts  # noqa: B018 (cached before the threads ask for it)
     with (
-        _blas().limit(limits=1, user_api="blas"),
+        one_blas_thread(),
         warnings.catch_warnings(),
         ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool,
     ):

@@ -18,7 +18,7 @@ from featurechoice.inference.optimise.search import Estimate
 from featurechoice.inference.optimise.surface import PROBE
 
 _MOST_STEPS = 40
-_SETTLED = 0.004  # a step's fall in a parameter's curvature, as a share of what is left
+_SETTLED = 0.02  # a step's fall in a parameter's curvature, as a share of what is left
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ def _by_differences(estimate: Estimate) -> tuple[np.ndarray, np.ndarray, np.ndar
         unit, path = np.eye(count)[:, [row]], np.zeros(x.cells.shape)
         slope, by_parameter, beliefs = push(path, unit)
         direction, size, curvature = -slope, dot(slope, slope), by_parameter[row].copy()
-        going = live & (size > 1e-4 * np.abs(curvature))
+        going = live & (size > 2e-3 * np.abs(curvature))
         for _ in range(_MOST_STEPS):
             if not going.any():
                 break

@@ -20,7 +20,7 @@ from featurechoice.model.bayes import ChoiceModel, Whitening
 from featurechoice.model.channels.citation import GAMMA
 from featurechoice.model.channels.winner import POSITION
 from featurechoice.model.numerics import Array
-from featurechoice.model.priors import LOG_SPREAD, SCORES
+from featurechoice.model.priors import LOADING, LOG_SPREAD, SCORES
 
 _PREDICTIVE_DRAWS = 200
 
@@ -64,6 +64,9 @@ def sample(estimate: Estimate, blocks: Conditional, response: Response) -> Infer
 
     draws, statistics = run_chains(potential, record, size, problem.tables.verdicts.size, problem.options)
     chains = draws["score"].shape[:2]
+    if (row := problem.row(SCORES, LOADING)) is not None:  # reversing all loadings changes nothing
+        loadings = draws["parameters"][:, :, row]
+        loadings *= np.where(loadings @ estimate.parameters[row] < 0, -1, 1)[:, :, None]
     places, first = np.unique(response.index, return_index=True)
     distinct = draws["parameters"].reshape(*chains, -1)[:, :, first[places >= 0]]
     sampled = np.concatenate([draws["score"].reshape(*chains, -1), distinct], axis=2)

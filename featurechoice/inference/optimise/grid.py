@@ -120,13 +120,11 @@ def around(
     """
     z, (mean, slope, variance) = grid_of(density), reading_prior(prior)
     centre = mean + slope * impression
-    logs = (
-        own
-        + (tilt[0] + centre / variance).T[..., None] * z
-        - (tilt[1] + 1 / variance).T[..., None] * z**2 / 2
-    )
-    highest = stop_gradient(logs.max(axis=2))
-    total, first, second = (jnp.exp(logs - highest[..., None]) @ (z[:, None] ** np.arange(3))).T
+    slopes, bends = (tilt[0] + centre / variance).T[..., None], (tilt[1] + 1 / variance).T[..., None]
+    peak = stop_gradient(slopes / bends).clip(z[0], z[-1])
+    highest = stop_gradient(slopes * peak - bends * peak**2 / 2)
+    mass = jnp.exp(own + slopes * z - bends * z**2 / 2 - highest) + 1e-150
+    (total, first, second), highest = (mass @ (z[:, None] ** np.arange(3))).T, highest[..., 0]
     first, second = first / total, second / total - (first / total) ** 2
     each = (
         jnp.log(total)

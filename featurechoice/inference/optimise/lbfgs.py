@@ -18,6 +18,7 @@ from featurechoice.model.numerics import Array
 Blocks = tuple[np.ndarray, ...]  # matrices whose columns are nearly independent problems
 _HISTORY = 10
 _TRIES = 25
+_GENTLE = 0.25
 
 
 class Minimum(NamedTuple):
@@ -26,6 +27,7 @@ class Minimum(NamedTuple):
     position: Blocks
     largest_slope: float
     iterations: int
+    converged: bool
 
 
 def minimise(
@@ -35,8 +37,11 @@ def minimise(
     optimizer: str,
     tolerance: float,
     iterations: int,
+    negligible: float = 0.0,
 ) -> Minimum:
     """Search from 0, in coordinates of about unit curvature, moving none by more than its limit in a step.
+
+    It also ends where the slope is gentle and a memory's worth of steps gained less than `negligible`.
 
     The libraries give the direction. Their line searches would triple the time to compile, and their stopping
     rules are not relied on.
@@ -47,8 +52,8 @@ def minimise(
         tuple(np.zeros((limit.shape[1], _HISTORY, len(limit)), np.float32) for _ in "sy") for limit in limits
     ]
     step = change = position
-    done = 0
-    while done < iterations and _largest(gradient) > tolerance:
+    done, values, settled = 0, [value], False
+    while done < iterations and _largest(gradient) > tolerance and not settled:
         single = jax.tree.map(lambda a: a.astype(np.float32), (step, change, gradient))
         memory, directions = _turn(memory, *single, np.int32(done % _HISTORY), optimizer)
         done += 1
@@ -70,7 +75,11 @@ def minimise(
             break
         change = tuple(map(np.subtract, new_gradient, gradient))
         position, value, gradient = moved, new_value, new_gradient
-    return Minimum(position, _largest(gradient), done)
+        values.append(value)
+        settled = (
+            done >= _HISTORY and values[-_HISTORY - 1] - value < negligible and _largest(gradient) < _GENTLE
+        )
+    return Minimum(position, _largest(gradient), done, settled or _largest(gradient) <= tolerance)
 
 
 def _largest(gradient: Blocks) -> float:

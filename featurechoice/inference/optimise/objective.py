@@ -10,15 +10,16 @@ from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from featurechoice.inference.optimise import grid
 from featurechoice.model.compiling import jit
 from featurechoice.model.density import Density, Pairs, Priors, Texts, pair_nodes
-from featurechoice.model.numerics import NODES, Array
+from featurechoice.model.numerics import NODES, WEIGHTS, Array
 from featurechoice.model.priors import ScorePrior
 
 Family = Literal["points", "normals", "grid"]
-TEXT_CHUNK = 16  # at a time, so that their grids stay in the processor's cache
+_TEXTS = 256  # at a time in a large fit, which bounds the memory that their grids take
 
 
 class Point(NamedTuple):
@@ -68,19 +69,26 @@ def _grid(x: Point, data: Data, density: Density, prior: ScorePrior) -> tuple[Ar
         density, tuple(r.distinct for r in data.readings), prior.total_spread, x.parameters
     )
 
+    tops = [jax.lax.stop_gradient(table.max(axis=2, keepdims=True)) for table in tables]
+
     def of_texts(part: tuple) -> tuple[Array, grid.Moments]:
         tilt, indices, mean, impression = part
-        own = grid.looked_up(tables, [index.swapaxes(0, 1) for index in indices])
-        return grid.around(
+        indices = [index.swapaxes(0, 1) for index in indices]
+        own = grid.looked_up([table - top for table, top in zip(tables, tops, strict=True)], indices)
+        found = grid.around(
             density, own, tilt.swapaxes(0, 1), impression, prior._replace(mean=mean), data.live
         )
+        return found[0] + jnp.sum(jnp.atleast_3d(grid.looked_up(tops, indices)), axis=0), found[1]
 
     indices = [r.index.swapaxes(0, 1) for r in data.readings]
     parts = x.cells.swapaxes(0, 1), indices, prior.mean + jnp.zeros(x.cells.shape[1:]), impression
-    found = jax.lax.map(
-        jax.checkpoint(of_texts), jax.tree.map(lambda a: a.reshape(-1, TEXT_CHUNK, *a.shape[1:]), parts)
-    )
-    log_evidence, moments = jax.tree.map(lambda a: a.reshape(size, *a.shape[2:]), found)
+    if size <= 4 * _TEXTS:
+        log_evidence, moments = of_texts(parts)
+    else:
+        found = jax.lax.map(
+            jax.checkpoint(of_texts), jax.tree.map(lambda a: a.reshape(-1, _TEXTS, *a.shape[1:]), parts)
+        )
+        log_evidence, moments = jax.tree.map(lambda a: a.reshape(size, *a.shape[2:]), found)
     tilted = (x.cells[0] * moments.mean - x.cells[1] * (moments.variance + moments.mean**2) / 2) @ data.live[
         :, None
     ]
@@ -99,13 +107,12 @@ def _chunk_loss(
     cost is -log(1 - c^2 v w) / 2. The last term returns it to first order in c^2 v w, and levels off where
     that fails. The nodes give c by Stein's identity, E f''(gap) = E[f(gap) (node^2 - 1)] / (v + w).
     """
-    gap, total, weights = pair_nodes(means, variances)
-    weighted = weights * density.pair_log_probability(pairs, gap, total, parameters)
+    logs = density.pair_log_probability(pairs, *pair_nodes(means, variances)[:2], parameters)
     if variances is None:
-        return -jnp.sum(weighted)
-    bend = jnp.sum(weighted * (NODES**2 - 1)[:, None, None], axis=0) / (variances[0] + variances[1])
-    coupling = bend**2 * variances[0] * variances[1]
-    return -jnp.sum(weighted) - jnp.sum(coupling / (2 + 8 * coupling))
+        return -jnp.sum(logs)
+    mean, bend = jnp.tensordot(np.array([WEIGHTS, WEIGHTS * (NODES**2 - 1)]), logs, 1)
+    coupling = (bend / (variances[0] + variances[1])) ** 2 * variances[0] * variances[1]
+    return -jnp.sum(mean + coupling / (2 + 8 * coupling))
 
 
 def _loss_and_gradient(density: Density, inputs: tuple, chunks: Pairs) -> tuple[Array, tuple]:

@@ -16,7 +16,10 @@ from featurechoice.inference.optimise.surface import Frame, Surface, Value
 from featurechoice.inference.progress import progress
 from featurechoice.model.priors import HIGHEST_LOADING, LOADING, LOG_SPREAD, SCORES, ScorePrior
 
-TOLERANCE = {"points": 5e-5, "normals": 2e-3, "grid": 2e-2}  # in standard errors
+TOLERANCE = {"points": 5e-5, "normals": 5e-3, "grid": 3e-2}  # in standard errors
+_NEGLIGIBLE = (
+    0.003  # log evidence per feature. On the grid, a few split scores can keep a slope that gains nothing
+)
 _ROUNDS = (8, 25, 40, 80)  # iterations before the coordinates are refreshed; the last repeats
 _LONGEST_STEP = 6.0  # in standard errors; a parameter also moves by at most 1
 
@@ -104,7 +107,7 @@ def estimate(
         np.zeros((len(held), len(held), width)),
     )
     for round_ in range(int(warm), options.max_iterations + 1):
-        if not held.all() and (round_ < 3 or grouped.any()):
+        if not held.all() and (round_ in (0, 2) or round_ == warm or grouped.any()):
             curvature = surface.curvature(x, at)
         if grouped.any():
             own = np.einsum("aak->ak", curvature)
@@ -116,11 +119,16 @@ def estimate(
         allowed = min(_ROUNDS[min(round_, len(_ROUNDS) - 1)], options.max_iterations - done)
         with jax.enable_x64(True):
             found = minimise(
-                walk, walk.limits, optimizer=options.optimizer, tolerance=tolerance, iterations=allowed
+                walk,
+                walk.limits,
+                optimizer=options.optimizer,
+                tolerance=tolerance,
+                iterations=allowed,
+                negligible=_NEGLIGIBLE * features * (surface.family == "grid"),
             )
         x, at, done = *walk.visit(found.position), done + found.iterations
         show(f"{done} iterations, slope {found.largest_slope:.1g} of {tolerance:.1g}")
-        converged = found.largest_slope <= tolerance
+        converged = found.converged
         settled = converged and ((round_ > 0 and not grouped.any()) or found.iterations <= 1)
         if settled or done >= options.max_iterations or found.iterations <= 1:
             break

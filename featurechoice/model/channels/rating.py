@@ -1,5 +1,6 @@
 """A rating of one text: an ordinal reading of its score, with error that repeats and error that does not."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -17,8 +18,8 @@ from featurechoice.model.numerics import Array
 ERROR, PERSISTENCE = "log_error", "logit_persistence"
 LEAST_ERROR = 0.09  # what the optimiser's grid can resolve
 _OWN_SCALE = 20  # ratings of a feature from which a rater gets a scale of their own
-_READINGS = np.linspace(-4, 4, 81)
-_FINEST = 0.05  # half the readings' spacing
+_READINGS = np.linspace(-3.6, 3.6, 61)
+_FINEST = 0.06  # half the readings' spacing
 
 
 @dataclass(frozen=True)
@@ -133,14 +134,14 @@ def _log_chance(
 
     if len(seen) == 1:
         return jnp.log(each(signal * z, signal * error)[..., 0, :, :])
-    lasting, variance = jax.nn.sigmoid(parameters.get(PERSISTENCE, 0.0)), (signal * error) ** 2
-    given = jnp.log(each(_READINGS[:, None, None], jnp.sqrt(_FINEST**2 + variance * (1 - lasting)))).sum(
-        axis=1
-    )
-    highest, width = jax.lax.stop_gradient(given.max(axis=0)), _FINEST**2 + variance * lasting
-    weights = jnp.exp(-((_READINGS.reshape(-1, *[1] * z.ndim) - (signal * z).clip(-4, 4)) ** 2) / (2 * width))
-    summed = jnp.einsum("u...rk,urk->...rk", weights, jnp.exp(given - highest)) / weights.sum(axis=0)
-    return highest + jnp.log(summed + 1e-30)
+    lasting, spare = jax.nn.sigmoid(parameters.get(PERSISTENCE, 0.0)), (signal * error) ** 2 - 2 * _FINEST**2
+    given = each(_READINGS[:, None, None], jnp.sqrt(_FINEST**2 + spare * (1 - lasting)))
+    highest, width = jax.lax.stop_gradient(given.max(axis=0)), _FINEST**2 + spare * lasting
+    together = math.prod(jnp.moveaxis(given / highest, 1, 0))
+    away = _READINGS.reshape(-1, *[1] * z.ndim) - (signal * z).clip(_READINGS[0], _READINGS[-1])
+    weights = jnp.exp(-(away**2) / (2 * width))
+    summed = jnp.einsum("u...rk,urk->...rk", weights, together) / weights.sum(axis=0)
+    return jnp.log(highest).sum(axis=0) + jnp.log(summed + 1e-30)
 
 
 def _parameters(data: Dataset, raters: list[str]) -> dict[str, Parameter]:
