@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import product
+from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
@@ -127,7 +128,9 @@ def coverage(measure: Callable[[Study, Layout, Rng], Trial], runs: int) -> Itera
 
 def shuffled(runs: int = 200) -> Iterator[dict[str, object]]:
     """A model's recorded answers on the letters, many of whose features are rare, with meaningless groups."""
-    ratings = pd.read_csv(RECORDINGS / "fused" / "ratings.csv", index_col="id").select_dtypes("number")
+    ratings = pd.read_csv(
+        Path(__file__).parent / "recordings/letters-fused/ratings.csv", index_col="id"
+    ).select_dtypes("number")
     ratings = ratings.groupby(level=0).mean()
     pairwise = RECORDINGS / "pairwise"
     table = build_verdicts(

@@ -5,6 +5,7 @@ The comparison with ppi-python needs the benchmarks extra.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -79,7 +80,7 @@ def biased_judge() -> Iterator[dict[str, object]]:
 def essays() -> Iterator[dict[str, object]]:
     """The recorded essays are the population, and the groups are its longer and its shorter half."""
     people = pd.read_csv(SHIPPED / "essays" / "labels.csv", index_col="id")
-    ratings = read_ratings(SHIPPED / "essays" / "ratings.csv")
+    ratings = read_ratings(Path(__file__).parent / "recordings" / "essay_ratings.csv")
     short = (people["words"] <= people["words"].median()).to_numpy()
     for dimension, feature in DIMENSIONS.items():
         grades, judge = people[dimension].to_numpy(), by_text(ratings, feature)[people.index].to_numpy()
