@@ -79,3 +79,8 @@ def test_the_work_of_doubling_a_run_is_linear_in_its_size(monkeypatch):
         monkeypatch.setattr(plan._Graph, "degree", lambda *args, n=count: looks.update([n]) or degree(*args))
         plan_pairs([names(2 * count)], 6, earlier=plan_pairs([names(count)], 6))
     assert looks[800] < 4.5 * looks[200]
+
+
+def test_neither_of_two_answers_to_a_prompt_is_always_shown_first():
+    pairs = plan_pairs([[f"{prompt}:base", f"{prompt}:tuned"] for prompt in range(200)], 12)
+    assert 80 < sum(first.endswith("base") for first, _ in pairs) < 120

@@ -108,8 +108,9 @@ def _design(ids: Sequence[str], degree: int, rng: random.Random) -> list[Pair]:
         for edge in matching + (rest if reached + 1 < degree else []):
             graph.add(*edge)
         reached += 2
+    shuffled = rng.sample(ids, len(ids))  # Sorted ids would show the same system first for every prompt.
     for level in range(reached + 1, degree + 1):  # Nearly every pair is taken, and no cycle is left.
-        graph.raise_to(level, ids, ids)
+        graph.raise_to(level, shuffled, shuffled)
     return graph.pairs
 
 
