@@ -10,6 +10,7 @@ from scipy.stats import false_discovery_control
 from typer.testing import CliRunner
 
 import featurechoice as fc
+from featurechoice.analysis.outcome import blind_fit
 from featurechoice.cli.app import app
 from featurechoice.runs.saved_groups import load_groups, load_validation
 
@@ -141,10 +142,16 @@ def test_faulty_labels_are_named(run):
 
 
 def test_no_formula_lets_an_outcome_or_a_grouping_explain_itself():
-    verdicts, truth = fc.simulate(80, 3, 12, spread=2.5)
-    items = pd.DataFrame({"id": truth.index, "system": np.random.default_rng(1).permutation(["a", "b"] * 40)})
+    verdicts, truth = fc.simulate(60, 3, 8, spread=2.5)
+    items = pd.DataFrame({"id": truth.index, "system": np.random.default_rng(1).permutation(["a", "b"] * 30)})
     items["alias"] = items["system"].str.upper()
     plain, told = (fc.fit(verdicts, items=items, outcome="system", prior=prior) for prior in (None, "alias"))
     pd.testing.assert_frame_equal(told.outcome, plain.outcome)
     pd.testing.assert_frame_equal(fc.groups(told, "system").contrasts, fc.groups(plain, "system").contrasts)
     assert told.outcome["explained"][0] < 0.7
+
+
+def test_a_feature_that_only_the_systems_reveal_is_kept_but_does_not_choose_what_explains_them(finished):
+    jargon = finished.features.set_index("feature").loc["Jargon"]
+    assert jargon["kept"] and jargon["differs_by"] == "system"
+    assert blind_fit(finished).features["differs_by"].eq("").all()

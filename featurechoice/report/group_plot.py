@@ -31,7 +31,7 @@ def groups(result: Groups, features: Sequence[str] | None = None) -> Figure:
         caption += f" Filled: holds at a false discovery rate of {FALSE_DISCOVERY_RATE:.0%}."
     if len(shown) < len(clearest):
         caption += f" {len(shown)} of {len(clearest)} measures{'' if features else ', the clearest'}."
-    figure.supxlabel(caption, fontsize=8, color="#555555")
+    figure.supxlabel(f"{result.design}.\n{caption}", fontsize=8, color="#555555", parse_math=False)
     for ax in figure.axes:
         ax.spines[["top", "right", "left"]].set_visible(False)
         ax.tick_params(labelsize=9, left=False)
@@ -46,7 +46,7 @@ def _differences(result: Groups, shown: list[str], ordered: bool) -> Figure:
             key=lambda names: names != OVERALL, kind="stable"
         )
     bands = [band for _, band in table.groupby("basis", sort=False)]
-    figure = Canvas(figsize=(8.5, 0.4 + 0.27 * len(table) + 0.9 * len(bands)), layout="constrained")
+    figure = Canvas(figsize=(8.5, 0.55 + 0.27 * len(table) + 0.9 * len(bands)), layout="constrained")
     axes = figure.subplots(
         len(bands), 2, squeeze=False, sharey="row", height_ratios=[len(band) + 0.2 for band in bands]
     )
@@ -85,7 +85,9 @@ def _profiles(result: Groups, shown: list[str]) -> Figure:
     order = panels[0].sort_values("mean", ascending=False).index
     across = min(len(shown), _ACROSS)
     down = -(-len(shown) // across)
-    figure = Canvas(figsize=(1.5 + 2.2 * across, 0.3 + down * (0.9 + 0.2 * len(order))), layout="constrained")
+    figure = Canvas(
+        figsize=(max(1.5 + 2.2 * across, 5.5), 0.45 + down * (0.9 + 0.2 * len(order))), layout="constrained"
+    )
     axes = figure.subplots(down, across, squeeze=False, sharey=True).ravel()
     rows = name_rows(axes[0], order)
     for ax, name, means in zip(axes, shown, panels, strict=False):

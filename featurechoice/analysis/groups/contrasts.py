@@ -60,6 +60,7 @@ def compare_groups(
     fixed_order = order_is_fixed(layout, ends[:, (ends >= 0).all(axis=0)])
     return Groups(
         by=by,
+        design=layout.description,
         summary=summarise(layout, contrasts),
         means=means,
         contrasts=contrasts,

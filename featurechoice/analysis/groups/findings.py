@@ -12,19 +12,16 @@ FALSE_DISCOVERY_RATE = 0.05
 
 
 def summarise(layout: Layout, contrasts: pd.DataFrame) -> str:
-    how = [f"{'paired' if layout.paired else 'clustered'} by {layout.shared}"] if layout.shared else []
-    how += [f"adjusted for {' and '.join(layout.adjusted)}"] if layout.adjusted else []
     tested = contrasts.dropna(subset="q_value")
     found = tested[tested["q_value"] <= FALSE_DISCOVERY_RATE]
-    opening = ", ".join([f"{len(layout.ids):,} texts in {len(layout.names)} groups by {layout.by}", *how])
     rate = f"at a false discovery rate of {FALSE_DISCOVERY_RATE:.0%}"
     if found.empty:
         return (
-            f"{opening}. No difference holds {rate}, of {len(tested):,} tested. "
+            f"{layout.description}. No difference holds {rate}, of {len(tested):,} tested. "
             "The intervals show how large one could still be."
         )
     return (
-        f"{opening}. They differ on {found['feature'].nunique()} of {tested['feature'].nunique()} measures: "
+        f"{layout.description}. They differ on {found['feature'].nunique()} of {tested['feature'].nunique()} measures: "
         f"{len(found):,} of {len(tested):,} contrasts hold {rate}. Brackets give 95% intervals."
     )
 

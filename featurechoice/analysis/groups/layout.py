@@ -40,6 +40,12 @@ class Layout:
     adjusted: tuple[str, ...] = ()
     left_out: int = 0
 
+    @property
+    def description(self) -> str:
+        how = [f"{'paired' if self.paired else 'clustered'} by {self.shared}"] if self.shared else []
+        how += [f"adjusted for {' and '.join(self.adjusted)}"] if self.adjusted else []
+        return ", ".join([f"{len(self.ids):,} texts in {len(self.names)} groups by {self.by}", *how])
+
     @cached_property
     def design(self) -> np.ndarray:
         """An indicator of each group, then the covariates."""

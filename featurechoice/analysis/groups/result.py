@@ -18,7 +18,8 @@ class Groups:
 
     Attributes:
         by: That column.
-        summary: What was compared, and how many differences hold.
+        design: How many texts were compared, and how they were paired and adjusted.
+        summary: That, and how many differences hold.
         means: `feature`, `group`, `items`, `mean`, `lower`, `upper` (95%), and the `basis` of the unit.
         contrasts: `feature`, `first`, `second`, their `difference`, `lower`, `upper`, `p_value`, `q_value`
             and `basis`.
@@ -29,6 +30,7 @@ class Groups:
     """
 
     by: str
+    design: str = ""
     summary: str
     means: pd.DataFrame
     contrasts: pd.DataFrame
