@@ -6,6 +6,7 @@ Name `rated`, `compared` or `shuffled` to run one table.
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 from pathlib import Path
 from unittest.mock import patch
@@ -42,6 +43,7 @@ class Study:
     degree: int = 0  # of random comparisons; 0 compares all answers to a prompt in both orders
     once: bool = False  # only one comparison of two answers to each prompt
     prominence: float = 0.0
+    wins: bool = False  # the truth is the log odds of a win between two systems, not their gap in scores
 
     def layout(self) -> Layout:
         prompt, system = np.divmod(np.arange(self.prompts * self.systems), self.systems)
@@ -85,7 +87,17 @@ def rated(study: Study, layout: Layout, rng: Rng) -> Trial:
 
 def compared(study: Study, layout: Layout, rng: Rng) -> Trial:
     (scores, truth), ends = study.scores(layout, rng), study.ends(layout, rng)
+    truth = np.array([log_odds_of_a_win(study)]) if study.wins else truth
     return compared_means(layout, ends, judge(scores, ends, rng, study.prominence)), truth
+
+
+@cache
+def log_odds_of_a_win(study: Study, prompts: int = 1_000_000) -> float:
+    """For the first of two systems, averaged over the two orders."""
+    rng, ends = np.random.default_rng(1), np.arange(2 * prompts).reshape(2, -1)
+    scores = rng.normal(0, study.spread, 2 * prompts) + np.repeat([0, study.gap], prompts)
+    orders = judge(scores, ends, rng), -judge(scores, ends[::-1], rng)
+    return float(np.mean([np.log(np.sum(won > 0) / np.sum(won < 0)) for won in orders]))
 
 
 STUDIES = {
@@ -105,6 +117,7 @@ STUDIES = {
         "Paired: 8 systems, 20 prompts, all pairs of a prompt": Study(prompts=20, systems=8, paired=True),
         "Paired: 2 systems, 300 prompts, each text once": Study(prompts=300, paired=True, once=True),
         "The same, spread 2.5": Study(prompts=300, spread=2.5, paired=True, once=True),
+        "The same, held to the log odds of a win": Study(300, spread=2.5, paired=True, once=True, wins=True),
         "Paired: 20 systems, 1,500 prompts, each text once": Study(1500, 20, paired=True, once=True),
     },
 }

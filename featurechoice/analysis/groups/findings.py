@@ -21,7 +21,8 @@ def summarise(layout: Layout, contrasts: pd.DataFrame) -> str:
             "The intervals show how large one could still be."
         )
     return (
-        f"{layout.description}. They differ on {found['feature'].nunique()} of {tested['feature'].nunique()} measures: "
+        f"{layout.description}. They differ on {found['feature'].nunique()} of "
+        f"{tested['feature'].nunique()} measures: "
         f"{len(found):,} of {len(tested):,} contrasts hold {rate}. Brackets give 95% intervals."
     )
 
