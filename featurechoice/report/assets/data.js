@@ -23,7 +23,11 @@ for (const i of everyText) (members.get(groupOf(i)) ?? members.set(groupOf(i), [
 // Scores are centred in their group, which makes its texts' errors go against each other: wholly so in a pair.
 const centring = (i) => Math.sqrt(1 + 1 / Math.max(members.get(groupOf(i)).length - 1, 1));
 
-const plainLetters = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase();
+const plainLetters = (text) =>
+  text
+    .normalize("NFKD")
+    .replace(/[\u0300-\u036f]/g, "")
+    .toLowerCase();
 const exactly = new Map(ids.map((id, i) => [id, i]));
 
 function findText(typed) {

@@ -14,7 +14,9 @@ const [ownNormals, rivalNormals] = (() => {
   let state = 1;
   const uniform = () => (state = (state * 48271) % 2147483647) / 2147483647;
   const normal = () => Math.sqrt(-2 * Math.log(uniform())) * Math.cos(2 * Math.PI * uniform());
-  const evenly = Float64Array.from({ length: 100 * DRAWS }, normal).sort().filter((_, n) => n % 100 === 50);
+  const evenly = Float64Array.from({ length: 100 * DRAWS }, normal)
+    .sort()
+    .filter((_, n) => n % 100 === 50);
   return [evenly, Float32Array.from({ length: rivalDraws * ids.length }, normal)];
 })();
 

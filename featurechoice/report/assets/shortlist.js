@@ -8,7 +8,9 @@ let searchable;
 
 function matching(candidates, query) {
   const labels = Object.values(data.labels);
-  searchable ??= ids.map((id, i) => plainLetters([id, ...labels.map((column) => column[i]), data.texts[i] ?? ""].join("\n")));
+  searchable ??= ids.map((id, i) =>
+    plainLetters([id, ...labels.map((column) => column[i]), data.texts[i] ?? ""].join("\n")),
+  );
   const words = plainLetters(query).match(/"[^"]+"|[^\s"]+/g) ?? [];
   return candidates.filter((i) => words.every((word) => searchable[i].includes(word.replaceAll('"', ""))));
 }
@@ -52,15 +54,21 @@ const featureClass = (position) => (position < COLUMNS ? "level" : "level screen
 function headings(columns) {
   const weights = currentWeights();
   const plain = (words, attributes) => el("th", { scope: "col", ...attributes }, words);
-  const unit = (k) => (ranking && weights[k] ? `weight ${signed(weights[k])}` : features[k].rated ? "level" : "percentile");
+  const unit = (k) =>
+    ranking && weights[k] ? `weight ${signed(weights[k])}` : features[k].rated ? "level" : "percentile";
   return el(
     "tr",
     {},
     ranking && sortHeading("place", {}, "Place", quiet("could be")),
     sortHeading("id", {}, "Text"),
     data.groups && plain("Group"),
-    ranking && [plain(`Chance of the top ${count(choices.cut)}`, { class: "chance" }), plain("Total", { class: "total" })],
-    columns.map((k, n) => sortHeading(`feature ${features[k].name}`, { class: featureClass(n) }, features[k].name, quiet(unit(k)))),
+    ranking && [
+      plain(`Chance of the top ${count(choices.cut)}`, { class: "chance" }),
+      plain("Total", { class: "total" }),
+    ],
+    columns.map((k, n) =>
+      sortHeading(`feature ${features[k].name}`, { class: featureClass(n) }, features[k].name, quiet(unit(k))),
+    ),
   );
 }
 
@@ -80,7 +88,8 @@ function listRow(i, columns, weights, axis, lastAboveCut) {
   return el(
     "tr",
     { class: lastAboveCut && "cut" },
-    ranking && el("td", { class: "place" }, el("strong", {}, count(ranking.place[i])), " ", quiet(placeRangeInWords(i))),
+    ranking &&
+      el("td", { class: "place" }, el("strong", {}, count(ranking.place[i])), " ", quiet(placeRangeInWords(i))),
     el("th", { scope: "row" }, textLink(i)),
     data.groups && el("td", {}, data.groupNames[groupOf(i)]),
     ranking && [el("td", {}, chanceMark(i)), el("td", { class: "total" }, track(...axis, ranking.interval(i)))],
@@ -90,12 +99,14 @@ function listRow(i, columns, weights, axis, lastAboveCut) {
 
 function cutInWords(listed) {
   const basis = `Ranked by ${rankedBy()}${members.size > 1 ? ", within each group" : ""}.`;
-  if (searching()) return `${plural(listed.length, "text")} of ${count(ids.length)} match${listed.length === 1 ? "es" : ""} the search. ${ranking ? basis : ""}`;
+  if (searching())
+    return `${plural(listed.length, "text")} of ${count(ids.length)} match${listed.length === 1 ? "es" : ""} the search. ${ranking ? basis : ""}`;
   if (!ranking) return "There is no ranking yet. Give a weight to each feature that matters to you.";
   const above = listed.filter(isShortlisted);
   if (above.length > MOST_PRINTED) return basis;
   const open = above.filter((i) => ranking.chanceOfTop(i, choices.cut) < SURE).length;
-  const tied = members.size === 1 && above.length > choices.cut ? ` A tie at the cut makes it ${count(above.length)} texts.` : "";
+  const tied =
+    members.size === 1 && above.length > choices.cut ? ` A tie at the cut makes it ${count(above.length)} texts.` : "";
   const unsure = `${open > 1 && open === above.length ? "All" : `${count(open)} of the`} ${count(above.length)} shortlisted ${open === 1 ? "is" : "are"} uncertain, so read ${open === 1 ? "it" : "them"} before you decide.`;
   return `${basis}${tied} ${open ? unsure : "Every place on the shortlist is safe from noise."}`;
 }
@@ -113,10 +124,14 @@ function closeBehind() {
 
 function showShortlist(rows = ROWS_AT_ONCE) {
   const [listed, columns, weights] = [listedTexts(), listedFeatures(), currentWeights()];
-  const endsShortlist = (i, next) => ranking && !choices.sort && next !== undefined && isShortlisted(i) && !isShortlisted(next);
+  const endsShortlist = (i, next) =>
+    ranking && !choices.sort && next !== undefined && isShortlisted(i) && !isShortlisted(next);
   const axis = ranking?.axis(listed.slice(0, rows));
   fill(byId("list").tHead, headings(columns));
-  fill(byId("list").tBodies[0], listed.slice(0, rows).map((i, n) => listRow(i, columns, weights, axis, endsShortlist(i, listed[n + 1]))));
+  fill(
+    byId("list").tBodies[0],
+    listed.slice(0, rows).map((i, n) => listRow(i, columns, weights, axis, endsShortlist(i, listed[n + 1]))),
+  );
   byId("list-status").textContent = cutInWords(listed);
   fill(byId("close-behind"), closeBehind());
   byId("rest").hidden = listed.length <= rows;
@@ -130,7 +145,14 @@ function showShortlist(rows = ROWS_AT_ONCE) {
 // The first few places, for the overview.
 function showLeaders() {
   const leaders = ranking && members.size === 1 ? ranking.order.slice(0, 5) : [];
-  const entry = (i) => el("li", {}, el("strong", {}, ordinal(ranking.place[i])), textLink(i), quiet(placeRangeInWords(i) ? `could be ${placeRangeInWords(i)}` : "a safe place"));
+  const entry = (i) =>
+    el(
+      "li",
+      {},
+      el("strong", {}, ordinal(ranking.place[i])),
+      textLink(i),
+      quiet(placeRangeInWords(i) ? `could be ${placeRangeInWords(i)}` : "a safe place"),
+    );
   byId("leaders").hidden = !leaders.length;
   byId("leaders-basis").textContent = `By ${rankedBy()}.`;
   fill(byId("leaders-list"), leaders.map(entry));
@@ -155,7 +177,11 @@ function downloadList() {
     nodes([
       ids[i],
       data.groups && data.groupNames[groupOf(i)],
-      ranking && [ranking.place[i], ranking.placeRange(i), [ranking.chanceOfTop(i, choices.cut), ...ranking.interval(i)].map((x) => Number(x.toFixed(3)))],
+      ranking && [
+        ranking.place[i],
+        ranking.placeRange(i),
+        [ranking.chanceOfTop(i, choices.cut), ...ranking.interval(i)].map((x) => Number(x.toFixed(3))),
+      ],
       columns.map((k) => Number(shown(cell.value(i, k), k))),
     ]);
   const lines = [head, ...listedTexts().map(line)].map((cells) => cells.map(csvCell).join(",") + "\r\n");
@@ -173,10 +199,16 @@ function bindChoice(id, name, property, read = (input) => input[property]) {
 
 if (data.groups) {
   const names = Object.entries(data.groupNames).slice(0, 1000);
-  fill(byId("group"), el("option", { value: "" }, "All groups"), names.map(([value, name]) => el("option", { value }, name)));
+  fill(
+    byId("group"),
+    el("option", { value: "" }, "All groups"),
+    names.map(([value, name]) => el("option", { value }, name)),
+  );
   bindChoice("group", "group", "value");
 }
-bindChoice("cut", "cut", "value", (input) => (input.valueAsNumber >= 1 ? Math.floor(input.valueAsNumber) : choices.cut));
+bindChoice("cut", "cut", "value", (input) =>
+  input.valueAsNumber >= 1 ? Math.floor(input.valueAsNumber) : choices.cut,
+);
 byId("cut").onchange = () => (byId("cut").value = choices.cut);
 bindChoice("search", "query", "value");
 bindChoice("all-texts", "allTexts", "checked");

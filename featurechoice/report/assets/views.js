@@ -4,11 +4,15 @@ const painters = byId("shortlist") ? { overview: showLeaders, text: showText, pa
 const reportTitle = byId("overview").querySelector("h1").textContent;
 
 function showView(moveFocus) {
-  const [name, ...rest] = location.hash.slice(1).split("/").map((part) => ifAllowed(() => decodeURIComponent(part)) ?? part);
+  const [name, ...rest] = location.hash
+    .slice(1)
+    .split("/")
+    .map((part) => ifAllowed(() => decodeURIComponent(part)) ?? part);
   const view = views.find(({ id }) => id === name) ?? views[0];
   for (const other of views) other.classList.toggle("current", other === view);
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${view.id}` ? "page" : null;
   document.body.dataset.view = view.id;
+  fill(byId("sheets"));
   painters[view.id]?.(rest);
   const heading = view.querySelector("h1");
   document.title = view === views[0] ? reportTitle : `${heading.textContent} · ${reportTitle}`;
@@ -33,7 +37,8 @@ let unfolded = [];
 addEventListener("beforeprint", () => {
   unfolded = [...document.querySelectorAll("details.unfolds:not([open])")];
   unfolded.forEach((details) => (details.open = true));
-  if (byId("shortlist") && !byId("rest").hidden && document.body.dataset.view === "shortlist") showShortlist(MOST_PRINTED);
+  if (byId("shortlist") && !byId("rest").hidden && document.body.dataset.view === "shortlist")
+    showShortlist(MOST_PRINTED);
 });
 addEventListener("afterprint", () => {
   unfolded.forEach((details) => (details.open = false));

@@ -29,7 +29,11 @@ const weightRows = features.map(({ name }, k) => {
   };
   // The arrow keys do what these buttons do, so each feature is one stop for the Tab key.
   const button = (sign, verb, direction) =>
-    el("button", { tabindex: -1, "aria-label": `${verb} the weight of ${name}`, onclick: () => stepWeight(k, direction) }, sign);
+    el(
+      "button",
+      { tabindex: -1, "aria-label": `${verb} the weight of ${name}`, onclick: () => stepWeight(k, direction) },
+      sign,
+    );
   const stepper = el("span", { class: "stepper" }, button("−", "Lower", -1), input, button("+", "Raise", 1));
   return { input, row: el("li", {}, el("label", { for: input.id }, name), stepper) };
 });
@@ -47,7 +51,10 @@ function showWeights(typedIn) {
   byId("weights-in-words").textContent = used.length ? `Weights: ${listed}.` : "";
 }
 
-fill(byId("weights"), data.order.map((k) => weightRows[k].row));
+fill(
+  byId("weights"),
+  data.order.map((k) => weightRows[k].row),
+);
 byId("clear-weights").onclick = () => setWeights(features.map(() => 0));
 if (data.overall) byId("judge-weights").onclick = () => setWeights(null);
 byId("to-weights").onclick = () => {
