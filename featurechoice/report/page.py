@@ -62,8 +62,6 @@ def _environment() -> Environment:
         loader=PackageLoader(__package__, "assets"),
         autoescape=True,
         undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
     )
     environment.globals.update(
         audit=audit, charts=charts, diagnostics=diagnostics, groups=groups, wording=wording
