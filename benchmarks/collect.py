@@ -18,6 +18,7 @@ import pandas as pd
 
 import featurechoice as fc
 from benchmarks.corpora import CORPORA, Corpus
+from featurechoice.data.folder import write_json
 from featurechoice.data.guides import read_guides
 from featurechoice.data.rationales import read_rationales, write_rationales
 from featurechoice.data.tables import write_csv
@@ -39,14 +40,15 @@ def recording_of(name: str) -> Path:
 
 def by_default(name: str, corpus: Corpus, asker: Asker) -> None:
     run, recording = asker.folder / "run", recording_of(name)
-    fc.discover(corpus.items, out=run, context=corpus.context, show=corpus.show, **asker.options)
+    done = fc.discover(corpus.items, out=run, context=corpus.context, show=corpus.show, **asker.options)
     recording.mkdir(parents=True, exist_ok=True)
-    for file in (files.CODEBOOK, files.RATINGS, files.CANDIDATES, files.CHECK):
+    for file in (files.CODEBOOK, files.RATINGS, files.CANDIDATES):
         shutil.copyfile(run / file, recording / file)
     write_csv(usage([run]), recording / "usage.csv")
     records, guides = read_rationales(run / files.RATIONALES), read_guides(run / files.GUIDES)
     if name == "letters":
         shutil.copyfile(run / files.EVIDENCE, recording / files.EVIDENCE)
+        write_json(done.summary["check"], recording / "check.json")
     else:
         write_csv(corpus.labels.reset_index(), recording / "labels.csv")
         guides = guides.drop(columns="examples")

@@ -25,9 +25,13 @@ def test_the_demo_recovers_the_dials_without_a_network(
     run, printed = fc.load(tmp_path), capsys.readouterr().out
     assert "replay" in printed
     assert all(feature in printed for feature in run.scores)
-    found = recovery(run.scores, target_dials())
+    found = recovery(run.levels if method == "fused" else run.scores, target_dials())
     assert found.tracked >= dials / 16
     assert found.statistical >= statistical
+    if method == "fused":
+        assert found.attributable >= 2 / 3
+        assert pd.read_csv(RECORDINGS / "fused/usage.csv")["calls"].sum() <= 500
+        assert "Check: " in printed
 
 
 def test_local_grouping_recovers_the_dials(tmp_path):
