@@ -22,6 +22,20 @@ def product(verdicts: pd.DataFrame, **options: Any) -> Answer:
     return run.scores, facts | {name: run.diagnostics.get(name) for name in ("ess", "solver_error")}
 
 
+def with_ratings(verdicts: pd.DataFrame, texts: int) -> Answer:
+    """Twelve of the features, with ratings that follow the compared texts' net wins and are random for the
+    rest."""
+    verdicts, (ids, graph) = verdicts.iloc[:, :14], graph_of(verdicts)
+    wins = graph.incidence.T @ verdicts.iloc[:, 2:].to_numpy()
+    values = np.r_[wins / wins.std(axis=0), np.random.default_rng(1).normal(size=(texts - len(ids), 12))]
+    ratings = pd.DataFrame((5 + 2 * values).round().clip(0, 10), columns=verdicts.columns[2:])
+    return product(
+        verdicts,
+        ratings=ratings.assign(id=[*ids, *(f"text{i}" for i in range(len(ids), texts))]),
+        keep_all=True,
+    )
+
+
 def literal(verdicts: pd.DataFrame) -> Answer:
     """The same log density at ridge 1 under a plain jaxopt.LBFGS, with a dense Hessian and its inverse."""
     import jaxopt

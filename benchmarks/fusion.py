@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.common import print_table, quiet_fit
-from benchmarks.letters import recorded
+from benchmarks.recorded_fits import verdicts_of
+from featurechoice.pipeline.demo import RECORDINGS
 from paper_repro.metrics import target_dials
 
 SEEDS, MATCHING = 5, 100
@@ -61,7 +62,7 @@ if __name__ == "__main__":
     ratings = pd.read_csv(RATINGS, index_col="id")[columns].set_axis(list(SHARED), axis="columns")
     dials = target_dials()[dial_names].set_axis(list(SHARED), axis="columns")
     verdicts, ratings = (
-        recorded().verdicts[["first", "second", *SHARED]],
+        verdicts_of(RECORDINGS / "pairwise")[["first", "second", *SHARED]],
         (ratings - ratings.mean()) / ratings.std(),
     )
     table = pd.DataFrame(

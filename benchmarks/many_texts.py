@@ -60,6 +60,9 @@ def reply(run: Path, number: int) -> None:
             print(json.dumps({"custom_id": request["custom_id"], "content": content}), file=out)
 
 
-if __name__ == "__main__":
-    sizes = list(map(int, sys.argv[1:])) or [10_000, 100_000]
+def main(sizes: list[int]) -> None:
     print(pd.DataFrame.from_dict({size: measure(size) for size in sizes}, "index").round(2).to_string())
+
+
+if __name__ == "__main__":
+    main(list(map(int, sys.argv[1:])) or [10_000, 100_000])

@@ -1,7 +1,8 @@
 """Time, peak memory and accuracy beside baselines and peers: python -m benchmarks.speed [SECTION ...]
 
-Sections: small, nuts, large, calls. Every row runs in a fresh process on the same simulated data. Imports
-come before the clock starts; compilation comes after. JAX uses a GPU if it finds one.
+Sections: whole_commands, small, letters, nuts, large, rated, texts, calls. Every row runs in a fresh process
+on the same simulated data. Imports come before the clock starts; compilation comes after. JAX uses a GPU if
+it finds one.
 """
 
 import multiprocessing
@@ -18,8 +19,10 @@ import jax
 import numpy as np
 
 import featurechoice as fc
-from benchmarks import contenders, throughput
-from benchmarks.common import print_table
+from benchmarks import commands, contenders, many_texts, throughput
+from benchmarks.common import print_table, quiet_fit
+from benchmarks.recorded_fits import verdicts_of
+from featurechoice.pipeline.demo import RECORDINGS
 
 FEATURES, DEGREE = 32, 20
 FIXED = partial(contenders.product, ridge=1, keep_all=True)
@@ -35,6 +38,8 @@ def _measure(contender: Any, items: int, repeats: int) -> dict[str, Any]:
     for module in (
         "featurechoice.pipeline.fit",
         "featurechoice.analysis.fitting",
+        "featurechoice.analysis.overall.fitting",
+        "scipy.stats",
         IMPORTS.get(contender, "jaxopt"),
     ):
         import_module(module)
@@ -94,6 +99,35 @@ def small() -> None:
     )
 
 
+def whole_commands() -> None:
+    print_table(commands.rows())
+
+
+def letters() -> None:
+    """NUTS on the 2,000 recorded comparisons."""
+    verdicts = verdicts_of(RECORDINGS / "pairwise")
+    optimised, began = quiet_fit(verdicts)[0], time.perf_counter()
+    posterior = quiet_fit(verdicts, backend="nuts")[0]
+    seconds, checks = time.perf_counter() - began, posterior.diagnostics
+    print(
+        f"NUTS on the letters: {seconds:.0f} s, least ESS {checks['ess']:.0f}, {checks['ess'] / seconds:.1f} a "
+        f"second. R-hat is below 1.01 for {checks['r_hat_share']:.1%}, with {checks['divergences']} divergences. "
+        f"Warnings: {list(posterior.warnings)}.\n{fc.compare(optimised, posterior)}\n"
+    )
+
+
+def rated() -> None:
+    """200 compared texts, and many more that are only rated, on 12 features."""
+    sizes = (10_000, 1_000_000)
+    print_table(
+        row(f"{size:,} rated texts", measure(partial(contenders.with_ratings, texts=size))) for size in sizes
+    )
+
+
+def texts() -> None:
+    many_texts.main([10_000, 100_000])
+
+
 def nuts() -> None:
     found = {
         "Default NumPyro": measure(contenders.default_numpyro),
@@ -109,7 +143,7 @@ def nuts() -> None:
 
 
 def large() -> None:
-    for name, contender in (("ridge 1", FIXED), ("default", contenders.product)):
+    for name, contender in (("default", contenders.product), ("ridge 1", FIXED)):
         found = {items: measure(contender, items) for items in (2_000, 20_000, 100_000)}
         print_table(row(f"{items:,} items, {name}", run) for items, run in found.items())
         growth = (f"{key} {found[20_000][key] / found[2_000][key]:.1f}-fold" for key in ("first", "memory"))
@@ -128,6 +162,9 @@ def calls() -> None:
 
 if __name__ == "__main__":
     print(f"JAX {jax.__version__} on {jax.devices()}, {multiprocessing.cpu_count()} cores.\n")
-    sections = {section.__name__: section for section in (small, nuts, large, calls)}
+    sections = {
+        section.__name__: section
+        for section in (whole_commands, small, letters, nuts, large, rated, texts, calls)
+    }
     for chosen in sys.argv[1:] or sections:
         sections[chosen]()

@@ -17,7 +17,9 @@ def ranked(score: pd.Series, se: pd.Series, groups: pd.Series, seed: int = 0) ->
     """The table of one quantity per item, whose errors are normal and independent."""
     count = int(np.clip(_DRAWN_CELLS // len(score), 40, 1000))
     summary = Summary.normal(score.to_numpy(), se.to_numpy())
-    draws = np.random.default_rng(seed).normal(summary.estimate, summary.se, (count, len(score))).T
+    size = groups.map(groups.value_counts()).to_numpy()
+    apart = summary.se * np.sqrt(size / np.maximum(size - 1, 1))  # centring a group has taken that much away
+    draws = np.random.default_rng(seed).normal(summary.estimate, apart, (count, len(score))).T
     lower, upper = np.quantile(
         ranks_within(draws, groups.to_numpy()), [0.025, 0.975], axis=1, method="nearest"
     ).astype(int)

@@ -11,12 +11,8 @@ from featurechoice.model.channels.rating import ERROR, LEAST_ERROR, PERSISTENCE
 
 def rating_gaps(data: Tables) -> np.ndarray:
     """Per comparison and feature, the first text's mean rating less the second's, in standard deviations."""
-    means = (
-        data.ratings.reindex(columns=["id", *data.features])
-        .astype(dict.fromkeys(data.features, float))
-        .groupby("id")
-        .mean()
-    )  # type: ignore[union-attr]
+    assert data.ratings is not None
+    means = data.ratings.reindex(columns=data.features).astype(float).groupby(data.ratings["id"]).mean()
     table = (means / means.std().where(means.std() > 0)).reindex(data.ids[: data.graph.size]).to_numpy()
     return table[data.graph.first] - table[data.graph.second]
 

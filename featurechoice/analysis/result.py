@@ -126,7 +126,7 @@ class Fit:
         from featurechoice.analysis.prediction import VERDICTS, chances, cited_and_first, parameters_for
 
         table, state, kept = read_pairs(pairs), self._predictor, self.scores.columns
-        problem, columns = self._problem_for(table), {}
+        problem, columns = self._problem_for(table), dict[str, np.ndarray]()
         for site, found in chances(
             problem, state.scores, state.variances, parameters_for(problem, state)
         ).items():

@@ -8,9 +8,8 @@ import jax
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-# The first two cut compilation by a third. Wide vectors are used where the processor has them. The
-# last halves a gradient's time: handing sums to a library
-# breaks the fused loop over cells apart.
+# The first two cut compilation by a third, and the third uses wide vectors where the processor has them. The
+# last halves a gradient's time: handing sums to a library breaks the fused loop over cells apart.
 _CPU_OPTIONS: dict[str, Any] = {
     "xla_backend_optimization_level": 1,
     "xla_cpu_use_fusion_emitters": False,

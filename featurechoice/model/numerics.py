@@ -17,12 +17,13 @@ _ACROSS = NODES**4 - 6 * NODES**2 + 3
 ACROSS = _ACROSS / np.sqrt(WEIGHTS @ _ACROSS**2)
 
 
-def _log1p_fraction(points: int) -> tuple[list[float], list[float]]:
+def _log1p_fraction(points: int) -> list[list[Any]]:
     """log(1 + t) is the integral of t / (1 + t s) over s from 0 to 1. Gauss's rule makes it a fraction."""
     nodes, weights = np.polynomial.legendre.leggauss(points)
-    factors = [np.polynomial.Polynomial([1, (node + 1) / 2]) for node in nodes]
+    factors: Any = [np.polynomial.Polynomial([1, (node + 1) / 2]) for node in nodes]
     above = sum(weight / 2 * math.prod(factors[:i] + factors[i + 1 :]) for i, weight in enumerate(weights))
-    return above.coef.tolist(), math.prod(factors).coef.tolist()  # type: ignore[attr-defined]
+    parts: Any = above, math.prod(factors)
+    return [part.coef.tolist() for part in parts]
 
 
 _FRACTION = _log1p_fraction(8)  # good to 1e-12 for t up to 1

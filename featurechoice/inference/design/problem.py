@@ -162,11 +162,8 @@ def _lay_out(
         ):
             rows.append(Row(owner, label, not p.per_feature, scale, note, p.sd == VAGUE))
     count = len(rows)
-    prior = Priors(
-        *np.zeros((2, count, 1)),
-        *np.zeros((2, count, count)),
-        np.array([r.shared for r in rows], bool)[:, None],
-    )
+    (mean, log_sd), (mean_from, sd_from) = np.zeros((2, count, 1)), np.zeros((2, count, count))
+    prior = Priors(mean, log_sd, mean_from, sd_from, np.array([r.shared for r in rows], bool)[:, None])
     for (owner, name), p in declared.items():
         at = slots[owner, name].rows
         for given, fixed, link in (

@@ -58,7 +58,7 @@ def _information(
         by_parameter = jax.vmap(lambda unit: slope(zero, zero, unit))(units) if full else None
         return value, [slope(*tangent) for tangent in tangents], by_parameter
 
-    own, cross, among = 0.0, 0.0, 0.0
+    own = cross = among = jnp.zeros(())
     for site in density.sites:
         logs, by_score, by_parameter = slopes(partial(density.outcome_log_probabilities, pairs, site=site))
         spoken = density.outcome_log_probabilities(pairs, zero[0], zero[0], parameters, site) != 0

@@ -7,6 +7,7 @@ conjugate gradients need only differences of the gradient.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -93,7 +94,8 @@ def _by_differences(estimate: Estimate) -> tuple[np.ndarray, np.ndarray, np.ndar
         return np.einsum("cnk,cnk->k", a, b)
 
     def moments(beliefs: Beliefs) -> np.ndarray:
-        mean, variance = (beliefs if beliefs.readings is None else beliefs.readings)[:2]
+        source: Any = beliefs if beliefs.readings is None else beliefs.readings
+        mean, variance = source.mean, source.variance
         return surface.real(
             np.stack([mean, np.log(np.abs(variance) + 1e-3 * (beliefs.readings is not None)) / 2])
         )

@@ -113,7 +113,7 @@ def _arviz_data(
     variables: dict[str, tuple] = {
         n: ((*lead, "item", "feature"), draws[n]) for n in ("score", "level") if n in draws
     }
-    rest = {}
+    rest: dict[str, np.ndarray] = {}
     for at, row in enumerate(problem.rows):
         if (row.owner, row.label) == (SCORES, LOG_SPREAD):
             variables["spread"] = ((*lead, "feature"), draws["spread"])

@@ -53,7 +53,7 @@ def whitening(model: ChoiceModel, estimate: Estimate, blocks: Conditional, respo
             white[count : count + size * features].reshape(size, features),
             white[count + size * features :],
         )
-        parameters, log_jacobian = estimate.parameters + moved, 0.0
+        parameters, log_jacobian = estimate.parameters + moved, jnp.zeros(())
         if spread_row is not None:
             parameters += with_spread * (jnp.expm1(moved[spread_row]) - moved[spread_row])
             log_jacobian += jnp.sum(parameters[spread_row])

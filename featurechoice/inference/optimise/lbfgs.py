@@ -55,7 +55,7 @@ def minimise(
     done, values, settled = 0, [value], False
     while done < iterations and _largest(gradient) > tolerance and not settled:
         single = jax.tree.map(lambda a: a.astype(np.float32), (step, change, gradient))
-        memory, directions = _turn(memory, *single, np.int32(done % _HISTORY), optimizer)
+        memory, directions = _turn(memory, single, np.int32(done % _HISTORY), optimizer)
         done += 1
         step = tuple(
             d / np.maximum(np.max(np.abs(d) / limit, axis=0), 1)
@@ -87,10 +87,8 @@ def _largest(gradient: Blocks) -> float:
 
 
 @jit("optimizer", donate=0)
-def _turn(
-    memory: list, step: Blocks, change: Blocks, gradient: Blocks, slot: Array, optimizer: str
-) -> tuple[list, list]:
-    """Remember the last step, and give the next direction."""
+def _turn(memory: list, last: tuple, slot: Array, optimizer: str) -> tuple[list, list]:
+    """Remember the last step and its change of gradient, and from the gradient give the next direction."""
 
     def column(
         steps: Array, changes: Array, s: Array, y: Array, g: Array
@@ -106,9 +104,7 @@ def _turn(
             g, steps, changes, weights, scale, (slot + 1) % _HISTORY
         )
 
-    found = [
-        jax.vmap(column)(*m, s.T, y.T, g.T) for m, s, y, g in zip(memory, step, change, gradient, strict=True)
-    ]
+    found = [jax.vmap(column)(m[0], m[1], s.T, y.T, g.T) for m, s, y, g in zip(memory, *last, strict=True)]
     return [m for m, _ in found], [direction.T for _, direction in found]
 
 

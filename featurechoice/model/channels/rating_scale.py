@@ -50,11 +50,16 @@ def scale_of(ratings: np.ndarray, step: float, size: int) -> Scale:
         even = np.polynomial.Polynomial.fit(borders, cuts, 1, w=np.exp(-(cuts**2) / 4))(levels)
     gaps, spare = np.diff(values), 2 * (size - len(values)) + 1
     discrete = len(np.unique(ratings)) == len(values)
+
+    def padded(inner: np.ndarray) -> np.ndarray:
+        return np.r_[-_FAR, inner.clip(1 - _FAR, _FAR - 1), _FAR + np.arange(spare)]
+
     return Scale(
         np.r_[borders, np.full(size - len(values), np.inf)],
         np.r_[below, np.ones(size - len(values))],
         np.pad(levels, (1, spare), "edge"),
-        *(np.r_[-_FAR, inner.clip(1 - _FAR, _FAR - 1), _FAR + np.arange(spare)] for inner in (knots, even)),
+        padded(knots),
+        padded(even),
         np.array(gaps.argmax() + 1),
         np.sqrt(min(step / gaps.max(), 1.0)) if discrete else np.array(1.0),
     )
