@@ -29,7 +29,7 @@ from featurechoice.stages.rate import TOKENS_PER_MARK, TOKENS_PER_PART
 DEFAULT_DEGREE = 12
 _SMALLEST_RUBRIC = 4
 # What has to be assumed before any answer exists, from the recorded runs.
-_SHARE_OF_THE_ROOM = 0.9
+_SHARE_OF_THE_ROOM = 0.8
 _LATE_FEATURES = 3
 _GROUPED_FEATURES = 35
 _PHRASES_PER_COMPARISON = 2
