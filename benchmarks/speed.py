@@ -110,8 +110,9 @@ def letters() -> None:
     posterior = quiet_fit(verdicts, backend="nuts")[0]
     seconds, checks = time.perf_counter() - began, posterior.diagnostics
     print(
-        f"NUTS on the letters: {seconds:.0f} s, least ESS {checks['ess']:.0f}, {checks['ess'] / seconds:.1f} a "
-        f"second. R-hat is below 1.01 for {checks['r_hat_share']:.1%}, with {checks['divergences']} divergences. "
+        f"NUTS on the letters: {seconds:.0f} s, least ESS {checks['ess']:.0f}, "
+        f"{checks['ess'] / seconds:.1f} a second. R-hat is below 1.01 for {checks['r_hat_share']:.1%}, "
+        f"with {checks['divergences']} divergences. "
         f"Warnings: {list(posterior.warnings)}.\n{fc.compare(optimised, posterior)}\n"
     )
 
