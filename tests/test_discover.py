@@ -461,6 +461,15 @@ def test_a_dry_run_counts_the_calls_and_writes_nothing(tmp_path):
     assert fc.discover(planted(25)[0], **options)["calls"].drop("allowance").sum() == 1
 
 
+def test_the_papers_estimator_gets_the_comparisons_that_it_needs(tmp_path):
+    options = {"out": tmp_path / "run", "model": "m", "via": "files", "preset": "paper", "dry_run": True}
+    assert fc.discover(ITEMS, **options)["calls"].drop("group").to_dict() == {"compare": 24 * 6}
+    assert fc.discover(ITEMS, method="fused", **options).loc[["compare", "rate"], "calls"].tolist() == [
+        144,
+        24,
+    ]
+
+
 def test_two_thousand_essays_cost_little_more_than_rating_them_and_discovery_does_not_grow(tmp_path):
     options = {"out": tmp_path / "run", "model": "m", "via": "files", "price": (0.75, 4.5), "dry_run": True}
     plan, larger = (

@@ -14,7 +14,7 @@ from featurechoice.data.items import read_items
 from featurechoice.data.tables import Source, read_table
 from featurechoice.errors import FeatureChoiceWarning, InputError
 from featurechoice.inference.options import FitOptions
-from featurechoice.pipeline.costs import check_affordable, choose_plan
+from featurechoice.pipeline.costs import DEFAULT_DEGREE, check_affordable, choose_plan
 from featurechoice.pipeline.discovery import allowance, format1, pairwise
 from featurechoice.pipeline.discovery.design import Design
 from featurechoice.pipeline.discovery.dry_run import still_to_pay
@@ -147,10 +147,12 @@ def discover(
     refuse_unknown("discover", options, DiscoverKeywords.__annotations__)
     given: dict[str, Any] = dict(options)
     fitting, calls = split_options("discover", {k: given[k] for k in OF_THE_FIT + OF_THE_CALLS if k in given})
-    design = _design(given | {"stop_after": stop_after})
     columns: dict[str, Any] = {name: given.get(name) for name in ("id_column", "text_column")}
     named_files = [given.get(name) for name in ("features", "context_file", "prompts")]
     folder = out_folder(out, "discover", {files.ITEMS: items}, named_files, renamed=any(columns.values()))
+    design = _design(
+        given | {"stop_after": stop_after}, fitting.preset == "paper" and folder.first_format > 1
+    )
     table = identified(folder, read_items(items, **columns))
     extras = Extras(given.get("outcome"), given.get("calibrate")).checked(table, folder)
     if extras.outcome in design.show:
@@ -242,12 +244,15 @@ def _conclude(run: Discovery, fitting: FitOptions, extras: Extras, fit: "Fit | N
     return result
 
 
-def _design(given: Mapping[str, Any]) -> Design:
+def _design(given: Mapping[str, Any], as_in_the_paper: bool) -> Design:
+    """The paper's estimator reads no ratings, so it needs the paper's many comparisons."""
     chosen = {field.name: given[field.name] for field in fields(Design) if given.get(field.name) is not None}
     for name in ("show", "promote"):
         names = chosen.get(name, ())
         chosen[name] = [names] if isinstance(names, str) else list(names)
     chosen["features"] = _read_features(given.get("features"))
+    if as_in_the_paper and chosen.setdefault("method", "pairwise") == "fused":
+        chosen = {"degree": DEFAULT_DEGREE} | chosen | {"allowance": 0}
     return Design(**chosen)
 
 

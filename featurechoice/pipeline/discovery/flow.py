@@ -8,6 +8,7 @@ ratings with the check, and a hearing of what those found.
 from dataclasses import dataclass, field
 from functools import partial
 
+from featurechoice.data.rationales import phrase_counts
 from featurechoice.pipeline.costs import affordable_features, cost_to_rate
 from featurechoice.pipeline.discovery import check
 from featurechoice.pipeline.discovery.design import (
@@ -121,17 +122,15 @@ class Flow:
             f"It turned up late, and rating it takes about {calls:,} calls, which is past the allowance."
         )
         size = len(run.codebook.features)
-        notes, room = (
-            self._notes(),
-            affordable_features(run.panel, run.plan, len(run.texts) - rated, rated, size),
-        )
+        room = affordable_features(run.panel, run.plan, len(run.texts) - rated, rated, size)
+        notes = self._notes()
         found = rubric.hear(notes, room, obstacle if calls > check.allowance_left(run) else "")
         if found is None:
             return False
         if not earlier:
             rubric.refuse_if_vague(found)
         joining = [candidate for candidate in found if not candidate.reason]
-        looked = {d.feature.casefold() for r in run.records if r.excluded for d in r.differences or ()}
+        looked = set(phrase_counts([record for record in run.records if record.excluded]))
         again = size + len(joining) < run.design.most_features and any(
             looked.intersection(candidate.phrases) for candidate in joining
         )
