@@ -11,6 +11,7 @@ from featurechoice.analysis.group_screen import group_p_values
 from featurechoice.analysis.groups.compared import compared_means
 from featurechoice.analysis.groups.graded import by_text, corrected_means, graded_means
 from featurechoice.analysis.groups.layout import lay_out, shared_column
+from featurechoice.data.verdicts import randomly_paired
 from featurechoice.errors import InputError
 
 
@@ -164,3 +165,8 @@ def test_the_prompt_is_found_unasked():
 def test_a_design_that_cannot_work_is_refused(by, options, message):
     with pytest.raises(InputError, match=message):
         lay_out(table(60).assign(twin=lambda t: t["system"]), by, **options)
+
+
+def test_only_pairs_that_were_chosen_for_their_scores_are_left_out():
+    table = pd.DataFrame({"round": ["random", "1", "pilot", "targeted", "adaptive-2"]})
+    assert list(randomly_paired(table)["round"]) == ["random", "1", "pilot"]

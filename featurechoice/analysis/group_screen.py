@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
-from featurechoice.data.verdicts import feature_columns
+from featurechoice.data.verdicts import feature_columns, randomly_paired
 
 MAX_GROUPS = 50
 _LEAST_MEAN_SIZE = 5
@@ -29,9 +29,7 @@ def group_p_values(
 
     `position` allows for a judge who favours a place. Without a column to try, the p-value is NaN.
     """
-    features = feature_columns(verdicts)
-    if "round" in verdicts:
-        verdicts = verdicts[verdicts["round"] == "random"]
+    features, verdicts = feature_columns(verdicts), randomly_paired(verdicts)
     signs = verdicts[features].fillna(0).to_numpy(np.int8)
     found = {}
     if items is not None and (columns := grouping_columns(items)):

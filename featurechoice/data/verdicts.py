@@ -23,6 +23,9 @@ from featurechoice.data.rationales import Mode, NamedDifference, Rationale
 from featurechoice.data.tables import Source, read_table, write_csv
 from featurechoice.errors import InputError
 
+CHOICES = {"first": 1, "second": -1, "tie": 0}
+"""The values of `overall`, as verdicts."""
+
 _NOT_A_VERDICT = (
     f"a verdict: 1 (the first has more), -1 (the second has more) or 0 (not cited). If the column is not a "
     f"feature, start its name with {COVARIATE_PREFIX}"
@@ -33,6 +36,13 @@ _RENAME = "If the column is a feature, rename it: this name is reserved."
 def feature_columns(frame: pd.DataFrame) -> list[str]:
     reserved = {*PAIR_COLUMNS, *LABEL_COLUMNS}
     return [name for name in frame.columns if name not in reserved and not _is_covariate(name)]
+
+
+def randomly_paired(table: pd.DataFrame) -> pd.DataFrame:
+    """Without the pairs that were chosen for their ratings or scores. A log may number its own rounds."""
+    if "round" not in table:
+        return table
+    return table[~table["round"].astype(str).str.fullmatch("targeted|adaptive.*", na=False)]
 
 
 def read_pairs(source: Source) -> pd.DataFrame:

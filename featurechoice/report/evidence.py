@@ -17,7 +17,7 @@ import pandas as pd
 from featurechoice.data.explanations import text_mark
 from featurechoice.data.quotations import locate
 from featurechoice.data.rationales import NamedDifference
-from featurechoice.data.verdicts import citations
+from featurechoice.data.verdicts import CHOICES, citations
 from featurechoice.report.guides import QUOTED
 from featurechoice.report.rubric import Feature
 from featurechoice.report.saved import saved_table
@@ -25,7 +25,6 @@ from featurechoice.runs import files
 from featurechoice.runs.run import Run
 
 _CONTRAST = re.compile(r"\b(?:versus|vs\.?|whereas|while|compared (?:to|with))\s", re.IGNORECASE)
-_CHOICES = {"first": 1, "second": -1, "tie": 0}
 _PASSAGES_PER_SCORE = 3
 _EXAMPLE_SHARE = 0.15  # of the scale, at either end
 _CONTEXT = 90  # characters on either side of a passage
@@ -152,7 +151,7 @@ class Evidence:
         for first, second, choice, cells in zip(table["first"], table["second"], choices, signs, strict=True):
             if first in self.rows and second in self.rows:
                 mentions = [Mention(int(k), int(cells[k])) for k in np.flatnonzero(cells)]
-                yield Compared((self.rows[first], self.rows[second]), _CHOICES.get(choice), mentions)
+                yield Compared((self.rows[first], self.rows[second]), CHOICES.get(choice), mentions)
 
     def _from_rationales(self) -> Iterator[Compared]:
         assert self.run.rationales and self.run.codebook
@@ -164,7 +163,7 @@ class Evidence:
                     for feature, direction, said in citations(record, self.run.codebook)
                     if feature in self._columns
                 ]
-                yield Compared(pair, _CHOICES.get(record.overall or ""), list(dict.fromkeys(mentions)))
+                yield Compared(pair, CHOICES.get(record.overall or ""), list(dict.fromkeys(mentions)))
 
     def _mention(self, pair: tuple[int, int], column: int, direction: int, said: NamedDifference) -> Mention:
         """Evidence in a log may quote either text, or both, or neither, so each part of it is looked up."""

@@ -10,11 +10,10 @@ import pandas as pd
 from featurechoice.analysis.groups.graded import by_text
 from featurechoice.analysis.screening import CUT
 from featurechoice.data.names import OVERALL
+from featurechoice.data.verdicts import CHOICES, randomly_paired
 
 if TYPE_CHECKING:
     from featurechoice.analysis.result import Fit
-
-_CHOICES = {"first": 1.0, "second": -1.0, "tie": 0.0}
 
 
 @dataclass(frozen=True)
@@ -34,14 +33,13 @@ class Judged:
     @cached_property
     def comparisons(self) -> pd.DataFrame:
         """The randomly chosen ones: a pair that was chosen for being close hides its groups' gap."""
-        table = pd.concat([self.fit.verdicts, self.unread], ignore_index=True)
-        return table[table["round"] == "random"] if "round" in table else table
+        return randomly_paired(pd.concat([self.fit.verdicts, self.unread], ignore_index=True))
 
     def has_order(self, feature: str) -> bool:
         """Whether `first` is the place where the judge saw a text, and not where the winner is listed."""
         choices = self.verdicts(OVERALL)
         winner_first = (choices == 1).any() and not (choices == -1).any()
-        return not winner_first and (feature == OVERALL or (self.fit.options.winner or "").strip() != "0")
+        return not winner_first and (feature == OVERALL or self.fit.options.has_position)
 
     def ratings(self, feature: str) -> pd.Series:
         """By id, the mean rating of each rated text."""
@@ -53,7 +51,7 @@ class Judged:
         if feature not in self.comparisons:
             return np.full(len(self.comparisons), np.nan)
         column = self.comparisons[feature]
-        return (column.map(_CHOICES) if feature == OVERALL else column).to_numpy(float)
+        return (column.map(CHOICES) if feature == OVERALL else column).to_numpy(float)
 
     def is_rated(self, feature: str, ids: pd.Index) -> bool:
         """Whether ratings reach at least half as many of these texts as verdicts do."""
