@@ -29,7 +29,7 @@ _ONE_BYTE, _TWO_BYTES = 254, 65_534  # steps that fit, beside the code of an emp
 def payload(run: Run, rubric: Sequence[Feature], evidence: Evidence, wanted: Iterable[int]) -> dict[str, Any]:
     """`wanted` are the rows whose texts the rest of the page shows, and that must therefore be in it."""
     features = sorted(rubric, key=lambda feature: feature.column)
-    overall = None if run.overall is None else run.overall.set_index("item").reindex(run.scores.index)
+    overall = _overall(run)
     items = pd.DataFrame({"id": []}) if run.items is None else run.items
     own = items.set_index("id").reindex(run.scores.index).drop(columns="text", errors="ignore")
     show = _shown_columns(run, own)
@@ -67,6 +67,13 @@ def payload(run: Run, rubric: Sequence[Feature], evidence: Evidence, wanted: Ite
         },
         "comparisons": [c._asdict() for c in evidence.comparisons if not held.isdisjoint(c.pair)],
     }
+
+
+def _overall(run: Run) -> pd.DataFrame | None:
+    """None unless every text has an overall score, which in an audit takes a comparison with a choice."""
+    if run.overall is None or not run.scores.index.isin(run.overall["item"]).all():
+        return None
+    return run.overall.set_index("item").reindex(run.scores.index)
 
 
 def _shown_columns(run: Run, own: pd.DataFrame) -> list[str]:
