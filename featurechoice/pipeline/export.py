@@ -7,11 +7,11 @@ import pandas as pd
 
 from featurechoice.data.folder import PathLike, write_text
 from featurechoice.errors import InputError
+from featurechoice.report.export_tables import rubric_table, score_table
 from featurechoice.report.rubric import rubric_of
-from featurechoice.report.sheets import rubric_table, score_table
 from featurechoice.report.wording import methods
 from featurechoice.runs.output import check_output, output_file, write_output
-from featurechoice.runs.run import Run, load
+from featurechoice.runs.run import Run, opened
 
 
 class Export(NamedTuple):
@@ -39,7 +39,7 @@ def export(run: Run | PathLike, out: PathLike | None = None) -> Export:
             `NAME-methods.txt` beside it. Without `out` nothing is written.
     """
     paths = () if out is None else _paths(Path(out))
-    fitted = run if isinstance(run, Run) else load(run)
+    fitted = opened(run)
     if not (rubric := rubric_of(fitted)):
         raise InputError("The run kept no feature, so there are no scores to export.")
     found = Export(score_table(fitted, rubric), rubric_table(rubric), methods(fitted, rubric), paths)

@@ -10,9 +10,11 @@ from featurechoice.analysis.groups.result import Groups
 from featurechoice.data.folder import PathLike
 from featurechoice.data.tables import Source
 from featurechoice.data.verdicts import feature_columns, read_verdicts
-from featurechoice.pipeline.validate import labels_of, opened, publish, several
+from featurechoice.pipeline.grading import labels_of
+from featurechoice.pipeline.options import several
+from featurechoice.pipeline.publishing import publish
 from featurechoice.runs import files
-from featurechoice.runs.run import Run
+from featurechoice.runs.run import Run, opened
 
 
 def groups(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import fields
 from difflib import get_close_matches
-from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar
 
 from featurechoice.errors import InputError
 from featurechoice.inference.options import FitOptions
@@ -11,6 +11,8 @@ from featurechoice.llm import CallOptions, Settings
 
 if TYPE_CHECKING:
     from featurechoice.model.channels.base import Channel
+
+T = TypeVar("T")
 
 OF_THE_FIT = tuple(field.name for field in fields(FitOptions))
 OF_THE_CALLS = tuple(CallOptions.__annotations__)
@@ -62,3 +64,8 @@ def split_options(command: str, options: Mapping[str, Any]) -> tuple[FitOptions,
     refuse_unknown(command, options, OF_THE_FIT + OF_THE_CALLS)
     calls = Settings(**{name: value for name, value in options.items() if name in OF_THE_CALLS})
     return FitOptions(**{name: value for name, value in options.items() if name in OF_THE_FIT}), calls
+
+
+def several(values: T | Sequence[T]) -> list[T]:
+    """An option that takes one value or many, as a list."""
+    return list(values) if isinstance(values, list | tuple) else [] if values is None else [values]  # type: ignore[list-item]

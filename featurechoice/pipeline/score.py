@@ -28,7 +28,7 @@ from featurechoice.pipeline.spending import paying, warn_of_failures
 from featurechoice.runs import files
 from featurechoice.runs.folder import Folder
 from featurechoice.runs.output import check_output, write_output
-from featurechoice.runs.run import Run, folder_of, load
+from featurechoice.runs.run import Run, folder_of, opened
 from featurechoice.stages import anchor
 from featurechoice.stages.compare import Question, questions
 from featurechoice.stages.guides import write_guides
@@ -81,7 +81,7 @@ def score(
         raise InputError(f"--anchors must be at least 1, not {anchors}.")
     table = read_items(items, id_column=id_column, text_column=text_column)
     folder = folder_of(run, [items])
-    run = _usable(run if isinstance(run, Run) else load(run))
+    run = _usable(opened(run))
     if out is not None:
         check_output(out, [items])
     panel = panel_of_run(folder, model, calls, dry_run=dry_run)

@@ -136,6 +136,11 @@ def load(folder: PathLike) -> Run:
     )
 
 
+def opened(run: PathLike | Run) -> Run:
+    """The run that a command is given, by its folder or as it is."""
+    return run if isinstance(run, Run) else load(run)
+
+
 def folder_of(run: PathLike | Run, inputs: Iterable[object] = ()) -> Folder:
     """The folder of a run that a command is given, by its path or as a `Run`."""
     path = run.path if isinstance(run, Run) else run
