@@ -1,1 +1,1 @@
-"""Labelled records and their files: items, rationales, codebook, verdicts, ratings and the run folder."""
+"""Labelled records and their files: items, rationales, codebook, verdicts, ratings and logs."""

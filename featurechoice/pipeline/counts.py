@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def count(inputs: Inputs, run: "Run") -> dict[str, int]:
     cells = inputs.verdicts[feature_columns(inputs.verdicts)]
     counts = {
-        "items": len(run.all_scores),
+        "items": len(run.scores),
         "compared_items": pd.concat([inputs.verdicts["first"], inputs.verdicts["second"]]).nunique(),
         "comparisons": len(cells),
         "failed_comparisons": int(cells.isna().all(axis="columns").sum()),

@@ -65,10 +65,10 @@ class RubricTransformer(TransformerMixin, BaseEstimator):
         """A row per text. A text of the run keeps its fitted scores, and one with no answer gets NaN."""
         check_is_fitted(self)
         texts, run = _texts(X), self.run_
-        known = run.all_scores[run.scores.columns].iloc[:0]
+        known = run.scores.iloc[:0]
         if run.items is not None and "text" in run.items:
-            own = run.items.set_index("id")["text"].reindex(run.all_scores.index)
-            known = run.all_scores[run.scores.columns].groupby(own).mean()
+            own = run.items.set_index("id")["text"].reindex(run.scores.index)
+            known = run.scores.groupby(own).mean()
         if new := list(dict.fromkeys(text for text in texts if text not in known.index)):
             calls = {name: value for name, value in (self.options or {}).items() if name in OF_THE_CALLS}
             items = pd.DataFrame({"text": new})

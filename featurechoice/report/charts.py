@@ -11,7 +11,7 @@ from featurechoice.runs.run import Run
 # In the units of the SVG's view box, which is 340 by 230.
 _LEFT, _RIGHT, _TOP, _BOTTOM = 50, 325, 10, 190
 _MOST_POINTS = 300
-_LEAST_ON_CURVE = 5  # cells in a bin of a calibration curve
+LEAST_ON_CURVE = 5  # cells in a bin of a calibration curve; the line passes a thinner one by
 
 
 class Chart(NamedTuple):
@@ -69,7 +69,7 @@ def calibration(run: Run) -> list[Chart]:
     if run.calibration is None:
         return []
     titles = {"citation": "Is the feature named?", "winner": "Does the first text win it?"}
-    curves = run.calibration.curves.query(f"count >= {_LEAST_ON_CURVE} and model != 'base rate'")
+    curves = run.calibration.curves.query(f"count >= {LEAST_ON_CURVE} and model != 'base rate'")
     return [
         chart(
             titles.get(channel, channel),

@@ -10,13 +10,13 @@ from featurechoice.analysis.calibration import Calibration
 from featurechoice.errors import InputError
 from featurechoice.report.audit import weight_of
 from featurechoice.report.canvas import BLUE, GREY, ORANGE, canvas, label, name_rows
+from featurechoice.report.charts import LEAST_ON_CURVE
 from featurechoice.report.group_plot import groups
 from featurechoice.runs.run import Run
 
 __all__ = ["audit", "calibration", "chains", "correlations", "discovery", "groups", "reliability", "scores"]
 
 _NAMED_ITEMS, _DRAWN_ITEMS, _MOST_ROWS = 40, 500, 50
-_LEAST_ON_CURVE = 5  # cells in a bin; a thinner one is a dot that the line passes by
 
 
 def scores(run: Run, feature: str) -> Figure:
@@ -80,7 +80,7 @@ def calibration(result: Run | Calibration) -> Figure:
     for ax, (channel, curves) in zip(axes, channels, strict=True):
         ax.plot([0, 1], [0, 1], color="black", linewidth=0.6, linestyle=":")
         for model, curve in curves.groupby("model", sort=False):
-            line = curve[curve["count"] >= _LEAST_ON_CURVE]
+            line = curve[curve["count"] >= LEAST_ON_CURVE]
             ax.plot(line["predicted"], line["observed"], color=colours[model], linewidth=1, label=model)
             sizes = 6 + 90 * np.sqrt(curve["count"] / curves["count"].max())
             ax.scatter(

@@ -91,9 +91,9 @@ def corrected_means(layout: Layout, labels: np.ndarray, judged: np.ndarray) -> E
 
 
 def _regress(
-    layout: Layout, grades: np.ndarray, helper: tuple[np.ndarray, np.ndarray] | None = None
+    layout: Layout, grades: np.ndarray, extra: tuple[np.ndarray, np.ndarray] | None = None
 ) -> _Regression:
-    """`helper` is one more covariate, and the value that it takes in each target."""
+    """`extra` is one more covariate, and the value that it takes in each target."""
     count = len(layout.names)
     rows = np.isfinite(grades)
     seen = np.unique(layout.cluster[rows] * count + layout.group[rows]) % count
@@ -101,8 +101,8 @@ def _regress(
     items = np.bincount(layout.group[rows], minlength=count)
     value, variance, cautious, freedom = np.full((4, len(layout.targets)), np.nan)
     design, targets, y = layout.design[rows], layout.targets, grades[rows]
-    if helper is not None:
-        design, targets = np.c_[design, helper[0][rows]], np.c_[targets, helper[1]]
+    if extra is not None:
+        design, targets = np.c_[design, extra[0][rows]], np.c_[targets, extra[1]]
     if len(y) < 2 or not np.ptp(y):
         level = np.where(items > 0, y[0] if len(y) else np.nan, np.nan)
         value = np.r_[level, level[layout.pairs[0]] - level[layout.pairs[1]]]
@@ -132,5 +132,5 @@ def _regress(
         )
         value[part], cautious[part] = y @ weights, np.maximum(robust, common)
         variance[part] = moderated(robust, freedom[part], common, residuals)
-    slope = coefficients[-1] if helper is not None and varying[-1] else 0.0
+    slope = coefficients[-1] if extra is not None and varying[-1] else 0.0
     return _Regression(value, variance, cautious, freedom, items, slope)
