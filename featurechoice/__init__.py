@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     from featurechoice.runs.run import Run, load
     from featurechoice.stages.embed import embed
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "demo": "pipeline.demo",
