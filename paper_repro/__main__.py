@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from featurechoice.errors import FeatureChoiceWarning, InputError, Paused
-from paper_repro import audits, theory
+from paper_repro import audits, published, sweep, theory
 from paper_repro.asking import Asker, together
 from paper_repro.cmv import collect as cmv_collect
 from paper_repro.cmv import results as cmv_results
@@ -21,6 +21,8 @@ TITLES = {
     "hiring": "Cover letters",
     "cmv": "ChangeMyView",
     "audit": "Audits of three judges",
+    "published": "The paper's judge, simulated",
+    "sweep": "From the paper's judge to ours, simulated",
     "theory": "Theory",
 }
 RESULTS = Path(__file__).parent / "results"
@@ -73,6 +75,8 @@ def rebuild(options: argparse.Namespace, recordings: Recording) -> None:
         "hiring": partial(hiring_results.build, recording=recordings / "hiring"),
         "cmv": partial(cmv_results.build, recording=recordings / "cmv"),
         "audit": partial(audits.build, recordings=recordings),
+        "published": published.build,
+        "sweep": sweep.build,
         "theory": theory.build,
     }
     for name in options.experiments:

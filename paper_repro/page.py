@@ -42,6 +42,12 @@ def interval(estimate: float, lower: float, upper: float, form: str = ".1f") -> 
     return f"{estimate:{form}} [{lower:{form}}, {upper:{form}}]"
 
 
+def spread_over_seeds(values: pd.Series, form: str) -> str:
+    """The mean and, where it shows at this precision, the range."""
+    mean, least, most = (f"{value:{form}}" for value in (values.mean(), values.min(), values.max()))
+    return mean if least == most else f"{mean} ({least} to {most})"
+
+
 def _cell(value: object, digits: int) -> str:
     if pd.isna(value):
         return ""
