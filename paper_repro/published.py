@@ -84,7 +84,7 @@ def build(page: Page) -> None:
     page.table(pd.DataFrame(rows.values(), columns=columns).set_index("Figure"))
     page.section(
         "Feature by feature",
-        "The second column asks what their citation rates, which are an input, would give with no "
+        "The last column asks what their citation rates, which are an input, would give with no "
         f"simulation and no fit. It keeps the {theirs.kept.sum()} features that are cited most often.",
     )
     page.table(_agreement(theirs, fits))

@@ -89,7 +89,7 @@ def build(page: Page) -> None:
         "Accuracy against cost",
         "**This is a simulation: no LLM answered.** The judge is `benchmarks/small_judge.py`, on 200 texts "
         f"with {len(DIALS)} dials among 33 features. Stat.R is the mean, over the dials, of the best "
-        f"correlation with a reported feature. Every figure is the mean of {SEEDS} data sets, with their range.",
+        f"correlation with a reported feature. Figures are means of {SEEDS} data sets, with their range.",
     )
     page.figure(_plot(results), "cost", "Stat.R against calls for four simulated judges")
     page.table(_table(results, "statistical", ".3f"))

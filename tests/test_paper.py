@@ -6,11 +6,13 @@ import pytest
 from conftest import shared
 from loopback import MODEL, Loopback
 
+import featurechoice as fc
+from benchmarks.small_judge import SmallJudge
 from featurechoice.errors import InputError, Paused
-from paper_repro import rubrics, theory
+from paper_repro import published, rubrics, sweep, theory
 from paper_repro.__main__ import main
 from paper_repro.asking import Asker
-from paper_repro.cmv import corpus, predict
+from paper_repro.cmv import corpus, dimension, predict
 from paper_repro.hiring.generate import LEVELS, NICHES, SKILLS, generate
 from paper_repro.metrics import CONTROLS, recovery, target_dials
 from paper_repro.page import Page
@@ -108,6 +110,60 @@ def test_copies_of_a_pair_in_one_post_do_not_narrow_the_interval():
     hits, posts = pd.Series([0.0, 1.0] * 50), pd.Series(range(100))
     copied = (column.repeat(5).reset_index(drop=True) for column in (hits, posts))
     assert predict.mean_interval(*copied) == pytest.approx(predict.mean_interval(hits, posts))
+
+
+def test_forward_selection_passes_over_a_near_copy():
+    rng = np.random.default_rng(0)
+    strong, weak, noise, jitter = rng.normal(size=(4, 2000))
+    values = pd.DataFrame({"noise": noise, "weak": weak, "strong": strong, "copy": strong + jitter / 3})
+    start = np.arange(0, 2000, 2)
+    second = (2 * strong + weak + rng.gumbel(size=2000)).reshape(-1, 2).argmax(axis=1)
+    pairs = pd.DataFrame({"winner": start + second, "loser": start + 1 - second})
+    assert predict.most_predictive_first(values, pairs)[:2] == ["strong", "weak"]
+
+
+def test_the_effective_dimension_by_hand():
+    assert dimension.as_measured(SQUARE) == pytest.approx(3)
+    assert dimension.as_measured(SQUARE.assign(c=-2 * SQUARE.a)) == pytest.approx(9 / 5)
+
+
+@pytest.mark.parametrize(("factors", "halo"), [(4, 0.0), (4, 1.0), (12, 1.0)])
+def test_noise_halo_and_a_small_sample_leave_the_effective_dimension_alone(factors, halo):
+    rng, raw, found = np.random.default_rng(0), [], []
+    for _ in range(30):
+        truth = np.tile(rng.normal(size=(100, factors)), 12 // factors)
+        ratings = pd.DataFrame(truth + rng.normal(0, 0.6, truth.shape) + rng.normal(0, halo, (100, 1)))
+        scores = pd.DataFrame(3 * truth + rng.normal(0, 1.5, truth.shape))
+        raw.append(dimension.as_measured(ratings))
+        found.append(dimension.without_noise(ratings, scores, pd.Series(np.arange(100) // 2)))
+    estimate, lower, upper = np.transpose(found)
+    assert np.mean(raw) != pytest.approx(factors, rel=0.15)
+    assert estimate.mean() == pytest.approx(factors, rel=0.05)
+    assert np.mean((lower < factors) & (factors < upper)) > 0.85
+
+
+def test_the_restated_fit_is_the_published_one():
+    theirs = pd.read_csv(shared("public/paper_judge/features.csv")).rename(columns={"citation_rate": "rate"})
+    ours, theirs = (table.sort_values("rate") for table in (published.published(), theirs))
+    for column, step in {"gamma": 0.01, "rate": 0.001, "kappa": 0.1, "rho": 0.01}.items():
+        assert list(ours[column]) == pytest.approx(list(theirs[column]), abs=0.51 * step)
+    assert list(ours.kept) == list(theirs.kept)
+
+
+def test_accuracy_is_read_from_both_sides_of_the_calibration_curve(monkeypatch):
+    labels = {"channel": "winner", "model": ["fitted", "fitted", "base rate"]}
+    curves = pd.DataFrame(labels | {"predicted": [0.2, 0.9, 0.5], "observed": [0.6, 0.8, 0.5]})
+    metrics = pd.DataFrame(labels | {"log_loss": [0.4, 0.4, 0.7]})[1:]
+    monkeypatch.setattr(fc, "calibrate", lambda fit, quick: (metrics, curves.assign(count=[10, 30, 40])))
+    assert published.held_out(None) == pytest.approx({"winner accuracy": 70, "winner loss": 0.4})
+
+
+def test_the_sweep_rates_as_the_paper_reports():
+    dials = SmallJudge().dials
+    found = {(method, calls): recovery(table, dials) for method, calls, table in sweep.rated(0.0, 0)}
+    assert found[sweep.RATED, 200].statistical == pytest.approx(0.792, abs=0.02)
+    assert found[sweep.RATED, 4000].statistical == pytest.approx(0.868, abs=0.02)
+    assert found[sweep.INCOMPLETE, 4000].tracked == 13 / 16
 
 
 def test_ratings_come_through_files_and_a_short_list_is_asked_again(tmp_path):

@@ -35,6 +35,22 @@ def feature_weights(values: pd.DataFrame, training: pd.DataFrame, *, lasso: bool
     return pd.Series(learn_weights(gap.to_numpy(), training.post, lasso=lasso), index=gap.columns)
 
 
+def most_predictive_first(values: pd.DataFrame, training: pd.DataFrame) -> list[str]:
+    """Forward selection, by the log loss of a logistic regression on the training pairs."""
+    gap, chosen = gaps(values, training), []
+
+    def loss(candidate: str) -> float:
+        x = gap[[*chosen, candidate]].to_numpy()
+        model = LogisticRegression(solver="liblinear", fit_intercept=False)
+        return np.logaddexp(
+            0, -model.fit(np.vstack([x, -x]), np.repeat([1, 0], len(x))).decision_function(x)
+        ).sum()
+
+    while left := [name for name in gap if name not in chosen]:
+        chosen.append(min(left, key=loss))
+    return chosen
+
+
 def standardise(values: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
     """Scale each column so that its gaps within `pairs` have unit size. Who won plays no part."""
     size = np.sqrt((gaps(values, pairs) ** 2).mean())

@@ -5,13 +5,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from paper_repro.asking import about_tokens
-from paper_repro.cmv import predict
+from paper_repro.cmv import features, predict
 from paper_repro.cmv.collect import ANCHORS, COMPARED, MIN_RELIABILITY
 from paper_repro.cmv.corpus import split
 from paper_repro.cmv.outright import POST_CHARACTERS
 from paper_repro.page import Page, interval
 from paper_repro.recording import Recording
-from paper_repro.runs import CODEBOOK, RATIONALES
+from paper_repro.runs import replay
 
 RATED, ANCHORED, LENGTH = "Reliable features, rated", "Reliable features, anchored", "Word count"
 REPORTED = {
@@ -40,13 +40,13 @@ def build(page: Page, recording: Recording) -> None:
         "tie counts as half right. The corpus is public, so the model may have seen it, labels included.",
     )
     page.table(_accuracies(margins, heldout, LENGTH), 1)
-    found = (recording / "discover").read(CODEBOOK).feature.nunique()
-    comparisons = len((recording / "discover").read_records(RATIONALES))
+    found = replay(recording / "discover", keep_all=True)
     page.bullets(
         "How the settings differ:",
-        f"Features come from {comparisons} comparisons of {COMPARED} training replies (the paper: 6,000 of "
-        f"300). Of the {found} found (the paper: 29), the {ratings.shape[1]} with a reliability of at least "
-        f"{MIN_RELIABILITY} were rated (the paper: 16, by kappa and rho).",
+        f"Features come from {len(found.verdicts)} comparisons of {COMPARED} training replies (the paper: "
+        f"6,000 of 300). Of the {len(found.features)} found (the paper: 29), the {ratings.shape[1]} with a "
+        f"reliability of at least {MIN_RELIABILITY} at the time of recording were rated (the paper: 16, by "
+        "kappa and rho).",
         "Posts and root replies are cut at their first edit. The rater sees one reply and the post's "
         "title, in shuffled order, and the two replies of a pair go to separate sets of requests.",
         "Embeddings are local MiniLM vectors (the paper: a large hosted model). Bag of words is TF-IDF.",
@@ -55,9 +55,12 @@ def build(page: Page, recording: Recording) -> None:
         "Not repeated: the paper's rows for all 29 features (62.6 rated, 61.4 anchored), embeddings on "
         "3,411 pairs (64.9), Tan et al.'s features (63.8), and features named without seeing data (61.3).",
     )
+    compared = {"Discovery's comparisons": found.scores}
     if recording.has("anchored.csv"):
-        _add_anchored(page, recording.read("anchored.csv", "id"), ratings, weights[RATED], margins, heldout)
-
+        compared["Anchors"] = recording.read("anchored.csv", "id")
+        _add_anchored(page, compared["Anchors"], ratings, weights[RATED], margins, heldout)
+    features.add_counts(page, ratings, found, pairs, margins[LENGTH])
+    features.add_dimension(page, ratings, compared, pairs)
     _add_win_rates(page, predict.win_rates(ratings, words, heldout), weights[RATED])
     usage = recording.read("usage.csv", "stage")
     unrecorded = "" if "discover" in usage.index else " Those of discovery were not recorded."

@@ -12,7 +12,7 @@ from paper_repro.metrics import target_dials
 from paper_repro.recording import Recording
 from paper_repro.runs import CODEBOOK, keep_run
 
-DEGREE, FUSED_DEGREE = 20, 6
+DEGREE = 20
 
 
 def collect(asker: Asker, recording: Recording, seed: int | None = None) -> None:
@@ -21,7 +21,7 @@ def collect(asker: Asker, recording: Recording, seed: int | None = None) -> None
     letters = corpus.read("letters.csv", "id").text
     context = "Cover letters sent in answer to this job ad:\n\n" + corpus.read_text("job_ad.txt").strip()
 
-    def discover(method: str, degree: int) -> None:
+    def discover(method: str, degree: int | None = None) -> None:
         options = {"method": method, "degree": degree, "context": context, **asker.options}
         keep_run(
             corpus / method, partial(fc.discover, letters.reset_index(), out=asker.folder / method, **options)
@@ -34,7 +34,7 @@ def collect(asker: Asker, recording: Recording, seed: int | None = None) -> None
     rubrics = [
         partial(method, asker, recording, letters, context) for method in (baselines.direct, baselines.local)
     ]
-    together([compare_then_ablate, partial(discover, "fused", FUSED_DEGREE), *rubrics])
+    together([compare_then_ablate, partial(discover, "fused"), *rubrics])
     recording.keep("usage.csv", asker.usage)
     recording.keep("cosines.csv", partial(name_cosines, recording))
 

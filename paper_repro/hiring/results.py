@@ -3,7 +3,7 @@
 from paper_repro.asking import about_tokens
 from paper_repro.hiring import checks, tables
 from paper_repro.hiring.baselines import REPEATS, SAMPLE_SIZE, SAMPLES
-from paper_repro.hiring.rows import DEFAULT, LEARNED, PAPER, WORKING, all_rows, fit_all
+from paper_repro.hiring.rows import DEFAULT, LEARNED, PAPER, WORKING, all_rows, all_usage, fit_all
 from paper_repro.metrics import target_dials
 from paper_repro.page import Page
 from paper_repro.recording import Recording
@@ -28,11 +28,12 @@ def build(page: Page, recording: Recording) -> None:
         "'Ridge 1' is the paper's screen and errors with a stronger ridge. 'Reliable features' are the "
         "ones that it keeps, and reuse the ratings of 'All features'.",
         "'Our fit' learns a ridge per feature and uses the default screen. 'Our default' is a separate run "
-        "of `featurechoice discover`, which adds a second look and ratings.",
+        "of `featurechoice discover`, which writes a rubric from a few comparisons, rates every letter and "
+        "checks the ratings. Its scores here are the levels that it reports.",
         "Sem.R embeds names with MiniLM (the paper: text-embedding-3-large), and sets its bar in the same "
         "way.",
     )
-    usage = recording.read("usage.csv")
+    usage = all_usage(recording)
     page.section("Calls and tokens", about_tokens(usage))
     tables.add_costs(page, rows, usage)
     page.section(

@@ -67,5 +67,15 @@ def all_rows(recording: Recording, fits: dict[str, fc.Run]) -> dict[str, Row]:
         ratings = recording.read(f"{method}_ratings.csv", ["repeat", "id"]).loc[:, columns]
         rows[name] = Row(ratings.loc[1], f"{discovery}|{method}-rate-1")
         rows[name + MULTI] = Row(ratings.groupby("id").mean(), f"{discovery}|{method}-rate-.*")
-    ours = {LEARNED: "pairwise", DEFAULT: "fused"}
-    return rows | {name: Row(fits[name].scores, stages) for name, stages in ours.items()}
+    return rows | {
+        LEARNED: Row(fits[LEARNED].scores, "pairwise"),
+        DEFAULT: Row(fits[DEFAULT].levels, "fused"),
+    }
+
+
+def all_usage(recording: Recording) -> pd.DataFrame:
+    """The package's recording of the default keeps its own account, by its own stages."""
+    usage, default = recording.read("usage.csv"), corpus_of(recording) / "fused"
+    if not default.has("usage.csv"):
+        return usage
+    return pd.concat([usage, default.read("usage.csv").assign(stage="fused", estimated=True)])
