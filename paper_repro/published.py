@@ -148,5 +148,6 @@ def _plot(theirs: pd.DataFrame, fits: list[pd.DataFrame]) -> Figure:
             line(limit, linestyle="--", color="grey", linewidth=0.8)
         axes.set(xlabel=f"Published {name}", ylabel=f"Simulated {name}")
     figure.axes[0].set(xscale="log", yscale="log")
-    figure.axes[0].legend(frameon=False)
+    figure.axes[1].set(xlim=(0, 1), ylim=(0, 1))
+    figure.axes[0].legend(frameon=False, loc="upper left")
     return figure
