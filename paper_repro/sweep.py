@@ -84,7 +84,7 @@ def measure(name: str, seed: int) -> pd.DataFrame:
 
 
 def build(page: Page) -> None:
-    results = pd.concat(measure(name, seed) for name in JUDGES for seed in range(SEEDS))
+    results = pd.concat(measure(name, seed) for seed in range(SEEDS) for name in JUDGES)
     page.section(
         "Accuracy against cost",
         "**This is a simulation: no LLM answered.** The judge is `benchmarks/small_judge.py`, on 200 texts "
