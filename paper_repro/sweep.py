@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 import featurechoice as fc
 from benchmarks.small_judge import DIALS, PAPER_DEGREE, SmallJudge, by_default
+from featurechoice.pipeline.discovery.design import MOST_FEATURES
 from paper_repro.metrics import recovery
 from paper_repro.page import Page, spread_over_seeds
 from paper_repro.published import held_out
@@ -93,11 +94,37 @@ def build(page: Page) -> None:
     )
     page.figure(_plot(results), "cost", "Stat.R against calls for four simulated judges")
     page.table(_table(results, "statistical", ".3f"))
+    page.bullets(
+        "The judges and the methods:",
+        "The first judge is [matched to the paper's](published.md). Toward the third, its misreading of a "
+        "text and its noise shrink to a twentieth. The fourth rates like the first and compares like the "
+        "second; no real model was measured to be like that.",
+        f"The paper's method is `--preset paper` with {DEGREES[0]} to {DEGREES[-1]} comparisons per text. "
+        "Unscreened adds `--keep-all`.",
+        f"Ratings are direct: one per text, or the mean of up to {REPEATS[-1]}. They are given their rubric, "
+        f"either whole or without {MISSED_DIALS} dials, as many as the paper's direct rubric missed.",
+        "Our default is a whole run of `discover`, which has to find its own rubric of at most "
+        f"{MOST_FEATURES} features. Its simulated author keeps the ones that are named most often.",
+        "Cost is counted in calls. In the paper's accounts, a comparison and a rating both cost a little "
+        "under a tenth of a cent.",
+    )
     page.section(
         "Dials tracked",
         f"Of {len(DIALS)}. A dial that no reported feature tracks costs about 0.04 of Stat.R.",
     )
     page.table(_table(results, "dials", ".1f"))
+    page.section("What the simulation assumes", "These are inputs, so the curves are no evidence for them.")
+    page.bullets(
+        "Each one favours some method:",
+        "The first judge's ratings are set to the paper's 0.792 for one and 0.868 for twenty.",
+        "Comparisons follow the paper's model exactly, which favours its method. Our recorded judge does "
+        "not: on [its letters](hiring.md) the paper's screen keeps far less than it does for the third judge.",
+        "The first three judges misread a text in the same way whether they rate it or compare it. So no "
+        "number of comparisons can beat enough ratings, except for the fourth judge.",
+        "The features are unrelated to each other, so a rubric that lacks a dial has no stand-in for it. The "
+        "paper's direct rubric lost less: it reached 0.732 with one rating and 0.787 with repeats.",
+        "Grouping the judge's phrases is free of error.",
+    )
 
 
 def _table(results: pd.DataFrame, metric: str, form: str) -> pd.DataFrame:
