@@ -11,9 +11,10 @@ from pydantic import BaseModel
 
 from featurechoice.errors import InputError, Paused
 from featurechoice.llm import Door, Request, Settings
+from featurechoice.llm.budget import BYTES_PER_TOKEN
+from featurechoice.runs import files
 from paper_repro.recording import Recording
 
-BYTES_PER_TOKEN = 4
 SIZES = "request_sizes.json"
 
 Answer = TypeVar("Answer", bound=BaseModel)
@@ -49,7 +50,7 @@ class Asker:
 
     def note_waiting(self) -> None:
         """Answers through files come with no token counts, so size their requests while those are on disk."""
-        for path in self.folder.glob("*/requests.jsonl"):
+        for path in self.folder.glob(f"*/{files.REQUESTS}"):
             sizes = _sizes(path.parent) | {
                 request["custom_id"]: sum(len(m["content"].encode()) for m in request["body"]["messages"])
                 for request in Recording(path.parent).read_records(path.name)
@@ -59,7 +60,7 @@ class Asker:
     def usage(self) -> pd.DataFrame:
         """Calls and tokens by stage, and whether the tokens are estimates."""
         rows = []
-        for folder in sorted(store.parent for store in self.folder.glob("*/calls.sqlite")):
+        for folder in sorted(store.parent for store in self.folder.glob(f"*/{files.CALLS}")):
             parts = Door(folder).usage().values()
             tokens = sum(part.input_tokens for part in parts), sum(part.output_tokens for part in parts)
             if estimated := not any(tokens):
@@ -81,7 +82,9 @@ def _sizes(folder: Path) -> dict[str, int]:
 
 def _responses(folder: Path) -> list[dict[str, Any]]:
     return [
-        line for path in folder.glob("responses*.jsonl") for line in Recording(folder).read_records(path.name)
+        line
+        for path in folder.glob(files.RESPONSES.name)
+        for line in Recording(folder).read_records(path.name)
     ]
 
 

@@ -7,9 +7,10 @@ from typing import Any
 import pandas as pd
 
 import featurechoice as fc
+from featurechoice.runs import files
 from paper_repro.recording import Recording
 
-RATIONALES, CODEBOOK, RATINGS = "rationales.jsonl", "codebook.csv", "ratings.csv"
+RATIONALES, CODEBOOK, RATINGS = files.RATIONALES.name, files.CODEBOOK.name, files.RATINGS.name
 # These fields quote the texts, which may not be ours to publish.
 _EVIDENCE = {"__all__": {"evidence", "quoted"}}
 QUOTING = {"reason": True, "differences": _EVIDENCE, "stated": _EVIDENCE}

@@ -118,7 +118,7 @@ def build(page: Page) -> None:
         "Each one favours some method:",
         "The first judge's ratings are set to the paper's 0.792 for one and 0.868 for twenty.",
         "Comparisons follow the paper's model exactly, which favours its method. Our recorded judge does "
-        "not: on [its letters](hiring.md) the paper's screen keeps far less than it does for the third judge.",
+        "not: on [its letters](hiring.md) the paper's screen keeps far less than for the third judge.",
         "The first three judges misread a text in the same way whether they rate it or compare it. So no "
         "number of comparisons can beat enough ratings, except for the fourth judge.",
         "The features are unrelated to each other, so a rubric that lacks a dial has no stand-in for it. The "

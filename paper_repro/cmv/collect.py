@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 import featurechoice as fc
+from featurechoice.data.length import word_counts
+from featurechoice.runs import files
 from paper_repro import rubrics
 from paper_repro.asking import Asker, together
 from paper_repro.cmv import predict
@@ -30,9 +32,7 @@ CONTEXT = (
 def collect(asker: Asker, recording: Recording, data: Path) -> None:
     corpus = read_corpus(data / "cmv")
     recording.keep("pairs.csv", lambda: corpus.pairs[["pair", "post", "split", "winner", "loser"]])
-    recording.keep(
-        "words.csv", lambda: corpus.replies.text.str.split().str.len().rename("words").reset_index()
-    )
+    recording.keep("words.csv", lambda: word_counts(corpus.replies.text).rename("words").reset_index())
     recording.keep("text_margins.csv", partial(_text_margins, corpus))
     outright = partial(recording.keep, "outright.csv", partial(ask_outright, asker, corpus))
     together([partial(_discover_then_score, asker, recording, corpus), outright])
@@ -77,7 +77,7 @@ def _anchor(asker: Asker, recording: Recording, corpus: Corpus, compared: pd.Dat
     """The anchors come from the recorded discovery, so its own run folder is not needed."""
     found, run = recording / "discover", asker.folder / "anchors"
     options = {"context": CONTEXT, "min_reliability": MIN_RELIABILITY, "calibrate": False, **asker.options}
-    if not (run / "scores.csv").exists():
+    if not (run / files.SCORES).exists():
         fc.analyze(
             found.read_records(RATIONALES), codebook=found.read(CODEBOOK), items=compared, out=run, **options
         )
