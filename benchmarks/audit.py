@@ -20,13 +20,14 @@ from benchmarks.planted_judge import LENGTH, POSITION, Planted
 from featurechoice.analysis.overall.evidence import Known, gather
 from featurechoice.analysis.overall.preference import Preference
 from featurechoice.data.codebook import read_codebook
+from featurechoice.data.length import word_counts
 from featurechoice.data.rationales import read_rationales
 from featurechoice.data.verdicts import build_verdicts, feature_columns
 from paper_repro import audits
 from paper_repro.metrics import target_dials
 from paper_repro.page import interval
 from paper_repro.recording import SHIPPED, Recording
-from paper_repro.runs import CODEBOOK, RATIONALES, replay
+from paper_repro.runs import CODEBOOK, RATIONALES, keep_run, replay
 
 Rows = Iterator[dict[str, Any]]
 
@@ -125,8 +126,18 @@ def logs() -> Rows:
             **effects,
             "Heaviest": f"{top.feature} {interval(top.weight, top.weight_lower, top.weight_upper, '+.1f')}",
             "Held-out accuracy": f"{judge.accuracy:.0%}",
-            "Log loss": f"{judge.log_loss:.2f}",
+            "Log loss (without features)": f"{judge.log_loss:.2f} ({judge.log_loss_alone:.2f})",
         }
+
+
+def record(folder: str, name: str) -> None:
+    """Keep a finished audit's answers, word counts and systems, and none of the log's own words."""
+    run = fc.load(folder)
+    keep_run(LOGS / name, lambda: run)
+    items = run.items.assign(
+        prompt=run.items["id"].str.split(":").str[0], words=word_counts(run.items["text"])
+    )
+    (LOGS / name).write("items.csv", items[["id", "system", "prompt", "words"]])
 
 
 def scale() -> Rows:
@@ -143,7 +154,8 @@ def scale() -> Rows:
         found = Preference.estimate(
             gather(table, [], pd.DataFrame(index=ids), known=known, holistic=holistic)
         )
-        figures = {"r": f"{np.corrcoef(found.overall()['score'], quality)[0, 1]:.3f}", **found.held_out}
+        figures = {"r": np.corrcoef(found.overall()["score"], quality)[0, 1].round(3)}
+        figures["Explained"] = f"{found.held_out['explained']:.0%}"
         yield {"Texts": size, "Processor seconds": f"{time.process_time() - began:.0f}", **figures}
 
 

@@ -45,9 +45,9 @@ def test_holistic_ratings_score_the_texts_that_were_never_compared():
     )
     scores = pd.DataFrame((true + error) / 1.125, ids, [*"abcdef"])
     known = Known(scores, 0 * scores + 0.33, 0 * scores + 0.235)
-    holistic = pd.Series((5 + quality + 0.7 * rng.standard_normal(1000)).round(), ids)
+    holistic = pd.Series((5 - quality + 0.7 * rng.standard_normal(1000)).round(), ids)  # low is good
     found = Preference.estimate(gather(table, [], pd.DataFrame(index=ids), known=known, holistic=holistic))
     overall = found.overall()
-    assert np.corrcoef(overall["score"], quality)[0, 1] > max(np.corrcoef(holistic, quality)[0, 1], 0.93)
+    assert np.corrcoef(overall["score"], quality)[0, 1] > max(np.corrcoef(-holistic, quality)[0, 1], 0.93)
     assert pd.Series(quality - quality.mean()).between(overall["lower"], overall["upper"]).mean() > 0.9
     assert found.weights["estimate"].to_numpy() == pytest.approx(WEIGHTS, abs=0.4)

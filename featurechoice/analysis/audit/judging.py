@@ -101,6 +101,7 @@ def _audit_one(fit: Fit, table: pd.DataFrame, said: pd.DataFrame) -> _Judged:
     for name, found in plain.biases.iterrows():
         row |= {f"{name}_alone": found["estimate"]}
         row |= {f"{name}_alone_{end}": found[end] for end in ("lower", "upper")}
+    row |= {f"{name}_alone": plain.held_out[name] for name in ("accuracy", "log_loss")}
     systems = None
     if len(plain.systems):
         systems = (

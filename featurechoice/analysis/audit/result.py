@@ -21,6 +21,7 @@ _JUDGE_COLUMNS = [
     *(bias + part for bias in ("position", "length") for part in _BIAS_COLUMNS),
     *("swapped_pairs", "swap_consistency", "swap_expected"),
     *("modelled", "accuracy", "baseline", "log_loss", "baseline_log_loss", "explained"),
+    *("accuracy_alone", "log_loss_alone"),
     *NOTES,
 ]
 

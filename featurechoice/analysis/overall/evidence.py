@@ -123,14 +123,16 @@ def gather(
     taken = [] if known is None else [name for name in known.mean if name not in reread]
     features = pd.Index([*reread, *taken], name="feature")
     first, second = (items.get_indexer(table[end]) for end in ("first", "second"))
+    graph, choice = Graph(first, second, len(items)), table["overall"].map(CHOICES).to_numpy(float)
+    holistic = pd.Series(np.nan, items) if holistic is None else holistic.reindex(items)
     parts = known or [pd.DataFrame()] * 3
     length = about_items.get(LOG_LENGTH, pd.Series(np.nan, items)).astype(float)
     systems = about_items.get(SYSTEM, pd.Series(None, items, object))
     return Evidence(
         items=items,
         features=features,
-        graph=Graph(first, second, len(items)),
-        choice=table["overall"].map(CHOICES).to_numpy(float),
+        graph=graph,
+        choice=choice,
         blind=(table[BLIND] == 1).to_numpy() if BLIND in table else np.zeros(len(table), bool),
         verdicts=table[reread].reindex(columns=features).to_numpy(float),
         reread=features.isin(reread),
@@ -143,7 +145,7 @@ def gather(
         length=(length - length.mean()).to_numpy(float),
         systems=pd.Categorical(systems if 1 < systems.nunique() <= MOST_SYSTEMS else [None] * len(items)),
         prompts=prompt_codes(table, about_items),
-        holistic=np.full(len(items), np.nan) if holistic is None else _standardised(holistic.reindex(items)),
+        holistic=_standardised(holistic, graph, choice),
         order=order_of(table, about_items),
     )
 
@@ -157,5 +159,8 @@ def prompt_codes(table: pd.DataFrame, about_items: pd.DataFrame) -> np.ndarray |
     return pd.factorize(first)[0] if (first == second).all() and first.min() >= 0 else None
 
 
-def _standardised(ratings: pd.Series) -> np.ndarray:
-    return ((ratings - ratings.mean()) / (ratings.std() or np.nan)).to_numpy(float)
+def _standardised(ratings: pd.Series, graph: Graph, choice: np.ndarray) -> np.ndarray:
+    """Turned round where the choices clearly show that a low rating is a good one, as with ranks."""
+    values = ((ratings - ratings.mean()) / (ratings.std() or np.nan)).to_numpy(float)
+    agreement = np.nan_to_num(choice * (graph.incidence @ values))
+    return -values if agreement.sum() < -3 * np.linalg.norm(agreement) else values
