@@ -54,7 +54,7 @@ class Rubric(NamedTuple):
     valence: Array  # (K,) +1 where winners tend to have more
     covariance: Array  # of the items' covariates
     holistic: Array  # 1 if any text has a holistic rating
-    vagueness: Array  # roughly, the share of a reread score's variance that the verdicts leave unknown
+    vagueness: Array  # the power of the verdicts' sharpness by which the weights are confounded with it
     candour: Array  # from 0, for a judge who never credits the loser, to 1
 
 
@@ -118,11 +118,9 @@ class Population(NamedTuple):
 
 
 def population(taste: Taste, rubric: Rubric) -> Population:
-    spread, trend = np.e ** (rubric.reread * (taste.log_spread + taste.log_spread_own)), taste.trend
-    trend, loading = (
-        trend * rubric.reread,
-        (taste.kinship * rubric.valence + taste.kinship_own) * rubric.reread,
-    )
+    spread = np.e ** (rubric.reread * (taste.log_spread + taste.log_spread_own))
+    trend = rubric.reread * taste.trend
+    loading = rubric.reread * (taste.kinship * rubric.valence + taste.kinship_own)
     variance = spread**2 * (1 + loading**2) + (trend * (rubric.covariance @ trend)).sum(axis=0)
     return Population(trend, loading * spread, spread, variance**0.5)
 
@@ -158,9 +156,8 @@ def verdict_probabilities(taste: Taste, rubric: Rubric, decision: Decision, gap:
     # Gamma is how readily a strength of the winner is named, so that it stays put as the leak grows.
     odds = jnp.exp(reported)
     odds = (odds + 1 / odds) * jnp.exp(taste.gamma - jnp.logaddexp(shift, -shift))
-    first = jax.nn.sigmoid(
-        jnp.exp(taste.log_slope) * reported + (1 - decision.blind) * decision.terms[0] * taste.lean
-    )
+    lean = (1 - decision.blind) * decision.terms[0] * taste.lean
+    first = jax.nn.sigmoid(jnp.exp(taste.log_slope) * reported + lean)
     silent = 1 / (1 + odds)
     return odds * silent * (1 - first) + _NEVER, silent + _NEVER, odds * silent * first + _NEVER
 

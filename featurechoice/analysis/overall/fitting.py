@@ -51,14 +51,11 @@ def preference_of(
     may have coloured, so they are worked out again with that allowed for, if most verdicts have a choice."""
     ratings = pd.DataFrame({"id": []}) if fit.ratings is None else fit.ratings
     rated = ratings.columns[ratings.notna().any()]
-    asked = [
-        rows.get("mode", pd.Series("open", rows.index)) == "asked"
-        for rows in (table, with_choices(fit.verdicts))
-    ]
-    rereads = 2 * (~asked[1]).sum() >= len(fit.verdicts) and len(table) * len(features) <= _MOST_REREAD_CELLS
+    explained = np.sum(~_asked(with_choices(fit.verdicts)))
+    rereads = 2 * explained >= len(fit.verdicts) and len(table) * len(features) <= _MOST_REREAD_CELLS
     taken = [name for name in features if name in fit.scores and (name in rated or not rereads)]
     reread = [name for name in features if name not in taken]
-    table = table.assign(**{name: table[name].mask(asked[0]) for name in reread})
+    table = table.assign(**{name: table[name].mask(_asked(table)) for name in reread})
     known = _known(fit, [name for name in features if name in fit.scores])
     evidence = gather(
         table, reread, about(fit.items, table, others), known=known, holistic=_holistic(ratings)
@@ -79,6 +76,10 @@ def summarised(fit: Fit, preference: Preference) -> Overall:
         preference.overall(fit.components),
         {"decisions": decisions, **choices},
     )
+
+
+def _asked(table: pd.DataFrame) -> pd.Series:
+    return table.get("mode", pd.Series("open", table.index)) == "asked"
 
 
 def _known(fit: Fit, features: list[str]) -> Known:

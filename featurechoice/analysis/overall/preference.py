@@ -9,6 +9,7 @@ import pandas as pd
 
 from featurechoice.analysis.overall.evidence import FIRST_SYSTEM, Evidence
 from featurechoice.analysis.overall.remainder import Quality, draw_stretches, expected, quality, stacked
+from featurechoice.analysis.overall.uncertainty import draw_tastes
 from featurechoice.analysis.overall.weights import Weighing, weigh
 from featurechoice.inference.options import FitOptions
 from featurechoice.inference.posterior import Z95
@@ -30,7 +31,7 @@ class Preference:
     @classmethod
     def estimate(cls, evidence: Evidence, options: FitOptions | None = None) -> Self:
         state = weigh(evidence, options or FitOptions())
-        tastes = state.draws(_DRAWS)
+        tastes = draw_tastes(state, _DRAWS)
         flat = np.array([state.flattenings(taste) for taste in tastes]).T
         sharper = state.flattenings(state.taste)[1] / flat[1]
         stretches, drawn = draw_stretches(state, sharper), stacked(tastes)

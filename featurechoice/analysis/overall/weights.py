@@ -1,4 +1,4 @@
-"""Estimate a judge's taste, and how sure that estimate is."""
+"""Estimate a judge's taste."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from jax.flatten_util import ravel_pytree
 from scipy import linalg
 
 from featurechoice.analysis.overall.evidence import FIRST_SYSTEM, Evidence
-from featurechoice.analysis.overall.messages import Messages, adder
+from featurechoice.analysis.overall.messages import Messages
 from featurechoice.inference.optimise.lbfgs import Blocks, minimise
 from featurechoice.inference.options import FitOptions
 from featurechoice.model import overall as model
@@ -26,9 +26,10 @@ from featurechoice.model.overall import Decision, Rubric, Taste
 _MOST_CELLS, _MOST_DECISIONS, _MOST_TEXTS = 150_000, 20_000, 2_000
 _ROUNDS, _SWEEPS, _SETTLED = 8, 3, 0.05
 _ITERATIONS, _TOLERANCE, _LONGEST_STEP = 15, 0.1, 20.0  # per round; in standard errors
-_LEAST_PROMPTS, _TYPICAL = 5, 40
+_TYPICAL = 40  # decisions over which the flattening is averaged
 _SYSTEM_SD = 1.0
-_CHUNK, _RECURRING, _FEW_NODES, _MANY_NODES, _SCORED_CELLS = 64, 8, 7, 15, 20_000
+RECURRING = 8  # partners per text
+_CHUNK, _FEW_NODES, _MANY_NODES, _SCORED_CELLS = 64, 7, 15, 20_000
 _LEAKS_DIFFER = 0.4  # the features' own leaks, as a share of the common one
 # The weights' prior: the usual root of their summed squares, without and with a holistic rating; and how many
 # features' worth of evidence it takes to move that, and to let one feature stand apart from the rest.
@@ -66,7 +67,7 @@ def _by_chunks(function: Callable[[Any], Array], rows: Any) -> np.ndarray:
     return np.concatenate(parts, dtype=float)[:count]
 
 
-def _flat(taste: Taste) -> np.ndarray:
+def flat(taste: Taste) -> np.ndarray:
     return np.hstack([np.ravel(part) for part in taste])
 
 
@@ -94,7 +95,7 @@ class Weighing:
         """A text that is seldom compared has a vague score, which takes more nodes to integrate over."""
         if not self.evidence.reread.any():
             return 0
-        return _FEW_NODES if self.evidence.degree >= _RECURRING else _MANY_NODES
+        return _FEW_NODES if self.evidence.degree >= RECURRING else _MANY_NODES
 
     @cached_property
     def _taken(self) -> np.ndarray:
@@ -127,21 +128,17 @@ class Weighing:
         scores = model.population(taste, rubric)
         pull = model.unit(taste, rubric) * taste.weight / scores.sd
         _, variance, shared = model.beliefs(scores, decisions.covariates, precisions, 0)
-        doubt = model.merit(taste, rubric, 0, variance @ pull**2 + (shared @ pull) ** 2, 0, decisions.rated)[
-            1
-        ]
+        doubt = variance @ pull**2 + (shared @ pull) ** 2
+        _, doubt = model.merit(taste, rubric, 0, doubt, 0, decisions.rated)
         return model.flattening(doubt.sum(axis=-1).mean(axis=-1))
 
     @cached_property
     def _typical(self) -> tuple[Decision, np.ndarray]:
-        rows = self._sample[0][:_TYPICAL]
-        decisions, whole = (
-            Decision(*(p[rows] for p in self._decisions)),
-            self.said[0][self.evidence.ends[rows]],
-        )
-        return decisions, np.stack(
-            [np.where(decisions.blind[:, None, None], whole, decisions.precision), whole]
-        )
+        rows = self.sample[0][:_TYPICAL]
+        decisions = Decision(*(part[rows] for part in self._decisions))
+        whole = self.said[0][self.evidence.ends[rows]]
+        in_its_term = np.where(decisions.blind[:, None, None], whole, decisions.precision)
+        return decisions, np.stack([in_its_term, whole])
 
     @cached_property
     def _decisions(self) -> Decision:
@@ -162,7 +159,7 @@ class Weighing:
         )
 
     @cached_property
-    def _sample(self) -> tuple[np.ndarray, np.ndarray]:
+    def sample(self) -> tuple[np.ndarray, np.ndarray]:
         """The comparisons and the holistic ratings from which the taste is estimated."""
         evidence, rng = self.evidence, np.random.default_rng(self.options.seed)
         most = min(_MOST_DECISIONS, _MOST_CELLS // max(evidence.reread.sum(), 1))
@@ -172,7 +169,7 @@ class Weighing:
     @cached_property
     def _batches(self) -> list[tuple[Callable[..., Array], Any]]:
         """Where texts recur, a decision's own verdicts add little, and only some decisions' are scored."""
-        evidence, (rows, rated) = self.evidence, self._sample
+        evidence, (rows, rated) = self.evidence, self.sample
         scored = _SCORED_CELLS // len(evidence.features) if self.nodes == _FEW_NODES else len(rows)
         batches: list[tuple[Callable[..., Array], Any]] = []
         for part, nodes in ((rows[:scored], self.nodes), (rows[scored:], 0)):
@@ -192,7 +189,7 @@ class Weighing:
         """The composite log likelihood, and its slope from each sampled comparison and rating."""
         shared = jax.device_put((self.taste_of(values), self.evidence.rubric))
         table = np.vstack([_by_chunks(partial(terms, *shared), rows) for terms, rows in self._batches])
-        table[np.flatnonzero(self.held[self._sample[0]])] = 0
+        table[np.flatnonzero(self.held[self.sample[0]])] = 0
         return table[:, 0].sum(), table[:, 1:]
 
     def listened(self) -> Self:
@@ -213,14 +210,14 @@ class Weighing:
     @cached_property
     def rough_root(self) -> np.ndarray:
         """A square root of the covariance that the slopes' outer products suggest."""
-        sd = _flat(self.prior[1])
+        sd = flat(self.prior[1])
         slopes = self.terms(self.values)[1] * sd
         factor = linalg.cholesky(slopes.T @ slopes + np.eye(len(sd)))
         return sd[:, None] * linalg.solve_triangular(factor, np.eye(len(sd)))
 
     def climbed(self, root: np.ndarray) -> tuple[Self, float]:
         """Towards the mode at the present messages, and how far that was in standard errors."""
-        mean, sd = (_flat(part) for part in self.prior)
+        mean, sd = (flat(part) for part in self.prior)
 
         def loss(step: Blocks) -> tuple[float, Blocks]:
             values = self.values + root @ step[0][:, 0]
@@ -248,73 +245,6 @@ class Weighing:
         rest = replace(self, held=held).climbed(root)[0]
         return replace(rest, messages=self.messages.without(held & ~self.evidence.blind))
 
-    def draws(self, count: int) -> list[Taste]:
-        """From a normal approximation, each parameter widened to its clustered error where that is larger."""
-        sd, slopes = _flat(self.prior[1]), self.terms(self.values)[1]
-        curvature = self._curvature(slopes) * sd * sd[:, None]
-        sizes, axes = linalg.eigh(curvature)
-        root = axes / np.sqrt(np.abs(sizes) + 1)
-        covariance, root = root @ root.T * sd, root * sd[:, None]
-        noise = np.random.default_rng(self.options.seed).standard_normal((count // 2, len(sd)))
-        # The data fix the weights as flattened. So the part of a step that changes the flattening is set
-        # aside while errors are widened, and is then taken in logs.
-        weight, growth = self.taste.weight, self._flattening_slopes()
-        weights = slice(len(weight))
-        grown = growth @ root[weights]
-        root[weights] -= np.outer(weight, grown)
-        covariance[:, weights] -= np.outer(covariance[:, weights] @ growth, weight)
-        systems = slice(
-            len(weight) + FIRST_SYSTEM, len(weight) + len(self.taste.bias)
-        )  # only differences count
-        for part in (root[systems], covariance.T[systems]):
-            part -= part.sum(axis=0) / max(len(part), 1)
-        clustered = self._clustered(slopes * sd @ covariance) + np.sum(covariance**2, axis=0)
-        root *= np.sqrt(np.maximum(clustered / np.sum(root**2, axis=1), 1))[:, None]
-        noise = np.vstack([noise, -noise])
-        values = self.values + noise @ root.T
-        values[:, weights] *= np.exp(np.clip(noise @ grown, -1, 1))[:, None]
-        return list(map(self.taste_of, values))
-
-    def _flattening_slopes(self) -> np.ndarray:
-        steps = self.taste.weight + 1e-4 * np.eye(len(self.taste.weight))
-        nudged = np.array([self.flattenings(self.taste._replace(weight=weight))[0] for weight in steps])
-        return np.log(nudged / self.flattenings(self.taste)[0]) / 1e-4
-
-    def _curvature(self, slopes: np.ndarray) -> np.ndarray:
-        """By differences, or in a long log whose texts recur, by the slopes' outer products."""
-        curvature, total = slopes.T @ slopes, slopes.sum(axis=0)
-        chosen = np.flatnonzero(np.diag(curvature))
-        if self.evidence.degree >= _RECURRING and len(self._sample[0]) >= 8 * len(chosen):
-            return curvature
-        steps = 0.01 / np.sqrt(np.diag(curvature) + _flat(self.prior[1]) ** -2)
-        for index in chosen:
-            nudged = self.values + steps * (np.arange(len(steps)) == index)
-            curvature[index] = (total - self.terms(nudged)[1].sum(axis=0)) / steps[index]
-        return (curvature + curvature.T) / 2
-
-    def _clustered(self, influence: np.ndarray) -> np.ndarray:
-        """The variance of summed influences, where those that share a prompt, or else a text, go together."""
-        evidence, (rows, _) = self.evidence, self._sample
-        own, influence = np.sum(influence[len(rows) :] ** 2, axis=0), influence[: len(rows)]
-
-        def squares(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
-            return np.sum((adder(groups, groups.max() + 1) @ values) ** 2, axis=0)
-
-        by_text = squares(evidence.ends[rows].T.ravel(), np.vstack([influence, influence]))
-        # The weights absorb part of each text's error: its leverage, twice over, as in the jackknife.
-        absorbed = 2 * len(evidence.features) / evidence.compared.sum()
-        variance = (by_text - squares(evidence.pairs.of_row[rows], influence)) * (1 + absorbed)
-        if evidence.prompts is not None and (count := len(set(evidence.prompts[rows]))) >= _LEAST_PROMPTS:
-            variance = np.maximum(variance, squares(evidence.prompts[rows], influence) * few_clusters(count))
-        return own + variance
-
-
-def few_clusters(count: int) -> float:
-    """What a clustered variance is multiplied by, so that a normal interval matches Student's t."""
-    from scipy.special import ndtri, stdtrit
-
-    return count / (count - 1) * (stdtrit(count - 1, 0.975) / ndtri(0.975)) ** 2
-
 
 def weigh(evidence: Evidence, options: FitOptions) -> Weighing:
     """Alternate between the texts' scores, the parameters and the weights' prior until they settle."""
@@ -324,7 +254,7 @@ def weigh(evidence: Evidence, options: FitOptions) -> Weighing:
     state = Weighing(
         evidence,
         Messages.silent(evidence.pairs, len(evidence.features)),
-        _flat(_first_guess(evidence, mean)),
+        flat(_first_guess(evidence, mean)),
         (mean, sd),
         options,
         np.zeros(len(evidence.choice), bool),

@@ -31,7 +31,7 @@ _ASSISTANT = "\n\nAssistant:"
 
 def _alpaca_eval(row: Row) -> list[Battle]:
     """`output_1` is the baseline, not the answer shown first: only `referenced_models` tells the order."""
-    answers = [Answer(label(row, f"generator_{n}"), plain(row[f"output_{n}"])) for n in (1, 2)]
+    first, second = (Answer(label(row, f"generator_{n}"), plain(row[f"output_{n}"])) for n in (1, 2))
     winner = None
     if given := label(row, "preference"):
         preference = pd.to_numeric(given.replace(",", "."), errors="coerce") or 1.5  # 0 was once a draw
@@ -43,14 +43,8 @@ def _alpaca_eval(row: Row) -> list[Battle]:
     known = shown_first in ("output_1", "output_2")
     reason = label(completion, "concise_explanation") if known and isinstance(completion, Mapping) else None
     prompt = "\n\n".join(filter(None, [plain(row["instruction"]), plain(row.get("input"))]))
-    battle = Battle(
-        prompt,
-        *answers,
-        winner,
-        known,
-        judge=label(row, "annotator"),
-        reason=reason and _ALPACA_NAMES + reason,
-    )
+    battle = Battle(prompt, first, second, winner, known, judge=label(row, "annotator"))
+    battle = battle._replace(reason=reason and _ALPACA_NAMES + reason)
     return [battle.swapped() if shown_first == "output_2" else battle]
 
 
