@@ -36,7 +36,6 @@ SEEDS = range(100, 120)
 HARDER = {"correlation": 0.4, "remainder": 1.0}
 CASES = {
     "20, strengths": Planted("strengths"),
-    "20, flattering": Planted("flattering"),
     "20, flattering, harder": Planted("flattering", **HARDER),
     "4, strengths": Planted("strengths", 4),
     "1, strengths": Planted("strengths", 1),
@@ -45,7 +44,7 @@ CASES = {
     "1, blind": Planted("honest", 1),
     "1, blind, harder": Planted("honest", 1, **HARDER),
 }
-CHOOSERS = 6
+CHOOSERS = 5
 
 
 def planted(*cases: str) -> Rows:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 _SHOWN = 12
+_BIASES = ("shown first", "position", "first_share"), ("longer", "length", "longer_share")
 
 
 def findings(audit: Any) -> Iterator[str | list[list[str]]]:
@@ -11,15 +12,13 @@ def findings(audit: Any) -> Iterator[str | list[list[str]]]:
     found = audit.judges.iloc[0]
     yield f"Decisions: {found.decisions:,}. Ties: {found.ties:,}. Effects are log odds, with 95% intervals."
     biases = [
-        [name, _share(found[counted]), _interval(found, f"{bias}_alone"), _interval(found, bias)][
-            : 3 + bool(len(audit.features))
-        ]
-        for name, bias, counted in (
-            ("shown first", "position", "first_share"),
-            ("longer", "length", "longer_share"),
-        )
+        [name, _share(found[count]), _interval(found, f"{bias}_alone"), _interval(found, bias)]
+        for name, bias, count in _BIASES
+        if found[count] == found[count]
     ]
-    yield [["the text", "wins", "bias", "net of features"][: len(biases[0])], *biases]
+    if biases:
+        columns = 4 if len(audit.features) else 3
+        yield [row[:columns] for row in [["the text", "wins", "bias", "net of features"], *biases]]
     yield from filter(None, [found.position_note, found.length_note])
     if found.swapped_pairs:
         same = _share(found.swap_consistency)
