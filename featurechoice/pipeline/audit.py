@@ -66,7 +66,9 @@ def audit(
     Returns:
         The `Run`, with its `audit`; with `dry_run`, a table of calls, tokens and cost by stage.
     """
-    intake = _LogIntake(options.pop("blind", None), options.pop("sample", None))
+    intake = _LogIntake(
+        options.pop("blind", None), options.pop("sample", None), options.get("codebook") is not None
+    )
     if intake.sample is not None and (not isinstance(intake.sample, int) or intake.sample < 1):
         raise InputError(f"--sample is a number of pairs, at least 1, not {intake.sample!r}.")
     if (intake.blind or intake.sample) and not (options.get("model") or options.get("group_model")):
@@ -80,6 +82,7 @@ def audit(
 class _LogIntake(Intake):
     blind: bool | None
     sample: int | None
+    grouped: bool  # by the user's codebook, which would not know a new description's phrases
 
     def read(self, source: RationaleSource, items: pd.DataFrame | None) -> Log:
         return read_log(source, items)
@@ -114,7 +117,8 @@ class _LogIntake(Intake):
             raise InputError("--blind needs the texts, and the log has none. Give them with --items.")
         if self.blind is not None:
             return rows if self.blind else set()
-        if 2 * pairs < _RECURRING * len({item for r in records for item in (r.first, r.second)}):
+        compared = {item for record in records for item in (record.first, record.second)}
+        if 2 * pairs < _RECURRING * len(compared) and not self.grouped:
             return rows
         return {row for row in rows if records[row].differences is None and not records[row].reason}
 
