@@ -44,7 +44,7 @@ CASES = {
     "1, blind": Planted("honest", 1),
     "1, blind, harder": Planted("honest", 1, **HARDER),
 }
-CHOOSERS = 5
+CHOOSERS = 3
 
 
 def planted(*cases: str) -> Rows:
