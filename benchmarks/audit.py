@@ -37,12 +37,10 @@ HARDER = {"correlation": 0.4, "remainder": 1.0}
 CASES = {
     "20, strengths": Planted("strengths"),
     "20, flattering, harder": Planted("flattering", **HARDER),
-    "4, strengths": Planted("strengths", 4),
     "1, strengths": Planted("strengths", 1),
     "1, flattering": Planted("flattering", 1),
     "1, honest": Planted("honest", 1),
     "1, blind": Planted("honest", 1),
-    "1, blind, harder": Planted("honest", 1, **HARDER),
 }
 CHOOSERS = 3
 

@@ -145,7 +145,7 @@ def test_an_audit_of_a_run_keeps_its_codebook_and_survives_a_refit(folder, cli):
     codebook = (folder / "codebook.csv").read_bytes()
     status, out, _ = cli("audit", folder / "rationales.jsonl", "--out", folder, "--no-calibrate")
     assert status == 0
-    assert "importance" in out
+    assert "weight" in out
     assert (folder / "codebook.csv").read_bytes() == codebook
     features = fc.refit(folder).features.set_index("feature")
     assert features["importance"].idxmax() == "accuracy"  # The only thing that the scripted judge goes by.

@@ -50,4 +50,7 @@ def test_holistic_ratings_score_the_texts_that_were_never_compared():
     overall = found.overall()
     assert np.corrcoef(overall["score"], quality)[0, 1] > max(np.corrcoef(-holistic, quality)[0, 1], 0.93)
     assert pd.Series(quality - quality.mean()).between(overall["lower"], overall["upper"]).mean() > 0.9
-    assert found.weights["estimate"].to_numpy() == pytest.approx(WEIGHTS, abs=0.4)
+    weights = found.weights.to_dict("list")
+    assert weights["lower"][0] < WEIGHTS[0] < weights["upper"][0]  # 150 choices leave the common scale vague
+    assert np.corrcoef(weights["estimate"], WEIGHTS)[0, 1] > 0.98
+    assert overall.nlargest(1, "score")["lower"].item() > 3

@@ -48,7 +48,7 @@ def findings(audit: Any) -> Iterator[str | list[list[str]]]:
         f"{found.log_loss:.2f}. Position alone gives {found.baseline:.0%} and {found.baseline_log_loss:.2f}."
     )
     if features:
-        yield f"Without the features, the audit has {found.accuracy_alone:.0%} and {found.log_loss_alone:.2f}."
+        yield f"Without the features, it has {found.accuracy_alone:.0%} and {found.log_loss_alone:.2f}."
     if len(audit.judges) > 1:
         rows = [
             [

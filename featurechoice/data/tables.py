@@ -27,6 +27,10 @@ _NEGATIVE_NUMBER = r"-\d+(?:\.\d+)?"
 _BROKEN_ESCAPE = re.compile(r"\\u(?:0000|[dD][89a-fA-F])")
 
 
+class MissingColumn(InputError):
+    """The table can be read, but lacks a required column."""
+
+
 def read_table(
     source: Source,
     required: Sequence[str] = (),
@@ -51,7 +55,7 @@ def read_table(
     frame = _name_columns(frame, name, [*required, *optional])
     if missing := [column for column in required if column not in frame]:
         found = ", ".join(repr(column[:40]) for column in frame.columns[:12]) or "none"
-        raise InputError(f"{name} needs a column named {missing[0]!r}. Its columns are: {found}. {cure}")
+        raise MissingColumn(f"{name} needs a column named {missing[0]!r}. Its columns are: {found}. {cure}")
     frame = _without_repeated_header(_without_empty_rows(frame))
     frame.attrs = notes
     return frame

@@ -57,7 +57,7 @@ def fit_inputs(inputs: Inputs, options: FitOptions, extras: Extras, fit: "Fit | 
 
     extras.checked(inputs.items)
     if extras.audit:
-        from featurechoice.pipeline.auditing import audit_inputs
+        from featurechoice.pipeline.audit_fit import audit_inputs
 
         (fit, overall, choices), audit = audit_inputs(inputs, options)
     else:

@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from featurechoice.analysis.overall.evidence import CHOICES, prompt_codes
+from featurechoice.analysis.overall.evidence import prompt_codes
 from featurechoice.data.logs.columns import ORDER_KNOWN, SYSTEM
+from featurechoice.data.verdicts import CHOICES
 from featurechoice.inference.design.formulas import LOG_LENGTH
 from featurechoice.inference.posterior import Z95
 
 
-def of_decisions(table: pd.DataFrame, about_items: pd.DataFrame) -> dict[str, float]:
+def decision_shares(table: pd.DataFrame, about_items: pd.DataFrame) -> dict[str, float]:
     choice, prompts = table["overall"].map(CHOICES), prompt_codes(table, about_items)
     ordered = table.get(ORDER_KNOWN, pd.Series(1, table.index)) != 0
     length = about_items.get(LOG_LENGTH, pd.Series(dtype=float))
@@ -24,7 +25,7 @@ def of_decisions(table: pd.DataFrame, about_items: pd.DataFrame) -> dict[str, fl
     }
 
 
-def of_features(table: pd.DataFrame, stated: pd.DataFrame) -> pd.DataFrame:
+def mention_shares(table: pd.DataFrame, stated: pd.DataFrame) -> pd.DataFrame:
     """`stated` holds the judge's own verdicts, in the rows of `table`. A flaw counts as its absence."""
     choice = table["overall"].map(CHOICES).replace(0, np.nan)
     favour, said = (cells[stated.columns].mul(choice, axis=0) for cells in (table, stated))
@@ -35,7 +36,7 @@ def of_features(table: pd.DataFrame, stated: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def of_systems(table: pd.DataFrame, about_items: pd.DataFrame) -> pd.DataFrame:
+def win_rates(table: pd.DataFrame, about_items: pd.DataFrame) -> pd.DataFrame:
     """Win rates against other systems, a tie counting half, with Wilson intervals clustered by prompt."""
     prompts, choice = prompt_codes(table, about_items), table["overall"].map(CHOICES)
     pairs = np.sort(table[["first", "second"]].to_numpy(object), axis=1)

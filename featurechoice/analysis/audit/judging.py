@@ -11,7 +11,13 @@ from scipy.special import entr, expit
 from featurechoice.analysis.audit import counts, paper
 from featurechoice.analysis.audit.result import ALL, Audit, Explanation
 from featurechoice.analysis.overall.evidence import gather
-from featurechoice.analysis.overall.fitting import Overall, about, preference_of, summarised, with_choices
+from featurechoice.analysis.overall.fitting import (
+    Overall,
+    covariates_of,
+    preference_of,
+    summarised,
+    with_choices,
+)
 from featurechoice.analysis.overall.preference import Preference
 from featurechoice.analysis.result import Fit
 from featurechoice.data.verdicts import feature_columns
@@ -89,26 +95,26 @@ def _by_judge(table: pd.DataFrame) -> tuple[dict[str, pd.DataFrame], list[Warnin
 
 def _audit_one(fit: Fit, table: pd.DataFrame, said: pd.DataFrame) -> _Judged:
     """Position, length and systems from every comparison; then with the features, where those were read."""
-    about_items, features = about(fit.items, table), list(said.columns)
+    about_items, features = covariates_of(fit.items, table), list(said.columns)
     plain = preference = Preference.estimate(gather(table, [], about_items), fit.options)
     read = table[table[features].notna().any(axis="columns")]
     if weighed := _decisions(read) > 0:
-        preference = preference_of(fit, read, features, fit.scores.index if fit.ratings is not None else ())
+        preference = preference_of(fit, read, features, fit.scores.index)
     explanation = _explanation(preference)
     if weighed and fit.options.preset == "paper":
         explanation = paper.explanation(read, features, preference.state.evidence.order, fit.options)
-    row = counts.of_decisions(table, about_items) | _of_the_model(explanation, read if weighed else table)
+    row = counts.decision_shares(table, about_items) | _of_the_model(explanation, read if weighed else table)
     for name, found in plain.biases.iterrows():
         row |= {f"{name}_alone": found["estimate"]}
         row |= {f"{name}_alone_{end}": found[end] for end in ("lower", "upper")}
     row |= {f"{name}_alone": plain.held_out[name] for name in ("accuracy", "log_loss")}
     systems = None
     if len(plain.systems):
-        systems = (
-            counts.of_systems(table, about_items).join(plain.systems).rename_axis("system").reset_index()
-        )
+        systems = counts.win_rates(table, about_items).join(plain.systems).rename_axis("system").reset_index()
         systems = systems.sort_values("score", ascending=False)
-    listed = explanation.features.join(counts.of_features(table, said)).rename_axis("feature").reset_index()
+    listed = (
+        explanation.features.join(counts.mention_shares(table, said)).rename_axis("feature").reset_index()
+    )
     audit = Audit(
         listed.sort_values("importance", ascending=False),
         pd.DataFrame([row | _notes(plain, preference)]),

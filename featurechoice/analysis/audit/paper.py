@@ -7,9 +7,9 @@ import pandas as pd
 from scipy.special import expit
 
 from featurechoice.analysis.audit.result import Explanation
-from featurechoice.analysis.overall.evidence import CHOICES
 from featurechoice.analysis.overall.order import Order
 from featurechoice.analysis.overall.preference import FOLDS, held_out_figures
+from featurechoice.data.verdicts import CHOICES
 from featurechoice.inference.design.graph import Graph, graph_of
 from featurechoice.inference.optimise.lbfgs import Blocks, minimise
 from featurechoice.inference.options import PAPER_RIDGE, FitOptions

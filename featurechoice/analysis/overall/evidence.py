@@ -10,11 +10,11 @@ import pandas as pd
 from featurechoice.analysis.overall.messages import Pairs
 from featurechoice.analysis.overall.order import Order, order_of
 from featurechoice.data.logs.columns import BLIND, PROMPT, SYSTEM
+from featurechoice.data.verdicts import CHOICES
 from featurechoice.inference.design.formulas import LOG_LENGTH
 from featurechoice.inference.design.graph import Graph
 from featurechoice.model.overall import Rubric
 
-CHOICES = {"first": 1.0, "second": -1.0, "tie": 0.0}
 POSITION, LENGTH, FIRST_SYSTEM = 0, 1, 2  # columns of the terms
 MOST_SYSTEMS = 200
 

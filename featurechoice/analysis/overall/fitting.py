@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from featurechoice.analysis.overall.evidence import CHOICES, Known, gather
+from featurechoice.analysis.overall.evidence import Known, gather
 from featurechoice.analysis.overall.preference import Preference
 from featurechoice.analysis.result import Fit
 from featurechoice.data.names import OVERALL, RATER
+from featurechoice.data.verdicts import CHOICES
 from featurechoice.inference.design.formulas import item_covariates
 
 _MOST_REREAD_CELLS = 3_000_000
@@ -37,7 +38,9 @@ def with_choices(verdicts: pd.DataFrame) -> pd.DataFrame:
     return table[table[OVERALL].isin(list(CHOICES))].reset_index(drop=True)
 
 
-def about(items: pd.DataFrame | None, table: pd.DataFrame, others: Sequence[str] = ()) -> pd.DataFrame:
+def covariates_of(
+    items: pd.DataFrame | None, table: pd.DataFrame, others: Sequence[str] = ()
+) -> pd.DataFrame:
     """The covariates of the `others`, then of the rest of the table's texts."""
     ids = pd.Index(pd.concat([pd.Series(others, dtype=str), table["first"], table["second"]]).unique())
     covariates = item_covariates(None if items is None else items[items["id"].isin(ids)])
@@ -58,7 +61,7 @@ def preference_of(
     table = table.assign(**{name: table[name].mask(_asked(table)) for name in reread})
     known = _known(fit, [name for name in features if name in fit.scores])
     evidence = gather(
-        table, reread, about(fit.items, table, others), known=known, holistic=_holistic(ratings)
+        table, reread, covariates_of(fit.items, table, others), known=known, holistic=_holistic(ratings)
     )
     return Preference.estimate(evidence, fit.options)
 

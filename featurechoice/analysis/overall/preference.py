@@ -71,33 +71,30 @@ class Preference:
 
     def overall(self, groups: pd.Series | None = None) -> pd.DataFrame:
         """Every text's score, and its rank in its group, with 95% intervals."""
+        items, draws = self.state.evidence.items, self._quality_draws()
+        score = self.quality.mean[:, 0] - self.quality.mean.mean()
+        errors = draws - draws.mean(axis=0) - score[:, None]
+        # One part of the error stretches every score alike. It is skewed, and cannot change a score's sign.
+        stretching = score @ errors / max(score @ score, np.sum(errors**2) / errors.shape[1])
+        own = Z95 * np.sqrt(np.mean((errors - np.outer(score, stretching)) ** 2, axis=1))
+        below, above = np.sort(np.outer(np.quantile(stretching, [0.025, 0.975]), score), axis=0)
+        columns = {"item": items, "score": score, "se": np.sqrt(np.mean(errors**2, axis=1))}
+        columns |= {"lower": score - np.hypot(own, below), "upper": score + np.hypot(own, above)}
+        group = np.zeros(len(score), int) if groups is None else groups.reindex(items).fillna(0).to_numpy(int)
+        return pd.DataFrame(columns | _ranks(score, draws, group))
+
+    def _quality_draws(self) -> np.ndarray:
         state, found = self.state, self.quality
         size = int(np.clip(_MOST_DRAWN_SCORES // len(found.mean), 100, _DRAWS))
         tastes = Taste(*(part[..., :size] for part in self.tastes))
         factor = self.to_log_odds[0, :size] / unit(tastes, state.evidence.rubric)
+        estimate = expected(state, stacked([state.taste]))[0] * self.stretch
         # Doubt about the weights matters as far as a text's score rests on them, and not on its own wins.
-        moved = (
-            expected(state, tastes)[0] * factor - expected(state, stacked([state.taste]))[0] * self.stretch
-        )
         rests = found.variance / found.prior_variance
-        draws = found.mean + rests * moved
+        draws = found.mean + rests * (expected(state, tastes)[0] * factor - estimate)
         draws += (1 - rests) * found.mean * (self.stretch_draws[:size] / self.stretch - 1)
         noise = np.random.default_rng(state.options.seed).standard_normal(draws.shape)
-        draws += np.sqrt(found.variance) * noise
-        score = found.mean[:, 0] - found.mean.mean()
-        se = np.sqrt(np.mean((draws - draws.mean(axis=0) - score[:, None]) ** 2, axis=1))
-        items = state.evidence.items
-        group = np.zeros(len(score), int) if groups is None else groups.reindex(items).fillna(0).to_numpy(int)
-        rank = pd.Series(score).groupby(group).rank(ascending=False, method="min").to_numpy(int)
-        ranks, in_order = np.empty(draws.shape[::-1], np.int32), np.sort(group)
-        places = np.arange(len(score)) - np.searchsorted(in_order, in_order) + 1
-        np.put_along_axis(ranks, np.argsort(group * 2 * np.ptp(draws) - draws.T, axis=1), places, axis=1)
-        best, worst = np.quantile(ranks, [0.025, 0.975], axis=0, method="nearest")
-        columns = {"item": items, "score": score, "se": se}
-        columns |= {"lower": score - Z95 * se, "upper": score + Z95 * se, "rank": rank}
-        return pd.DataFrame(columns).assign(
-            rank_lower=np.minimum(best, rank), rank_upper=np.maximum(worst, rank)
-        )
+        return draws + np.sqrt(found.variance) * noise
 
     @cached_property
     def held_out(self) -> dict[str, float]:
@@ -123,6 +120,15 @@ def held_out_figures(
         "log_loss": float(np.logaddexp(0, -choice * log_odds)[decided].mean()),
         "explained": np.nan if by_features is None else _share_right((choice * by_features)[decided]),
     }
+
+
+def _ranks(score: np.ndarray, draws: np.ndarray, group: np.ndarray) -> dict[str, np.ndarray]:
+    rank = pd.Series(score).groupby(group).rank(ascending=False, method="min").to_numpy(int)
+    ranks, in_order = np.empty(draws.shape[::-1], np.int32), np.sort(group)
+    places = np.arange(len(score)) - np.searchsorted(in_order, in_order) + 1
+    np.put_along_axis(ranks, np.argsort(group * 2 * np.ptp(draws) - draws.T, axis=1), places, axis=1)
+    best, worst = np.quantile(ranks, [0.025, 0.975], axis=0, method="nearest")
+    return {"rank": rank, "rank_lower": np.minimum(best, rank), "rank_upper": np.maximum(worst, rank)}
 
 
 def _share_right(margins: np.ndarray) -> float:

@@ -25,9 +25,8 @@ _SWEEPS, _NODES, _LEAST_VARIANCE = 16, 21, 1e-3
 
 
 class Quality(NamedTuple):
-    """Per text and stretch: overall quality before its own choices are counted, and after."""
+    """Per text and stretch: the variance of quality before its own choices count, and its posterior."""
 
-    prior_mean: np.ndarray
     prior_variance: np.ndarray
     mean: np.ndarray
     variance: np.ndarray
@@ -68,9 +67,7 @@ def quality(state: Weighing, stretches: np.ndarray) -> Quality:
         messages = messages.swept(mean, variance, likelihood, _NODES)
     precision, shift = messages.totals
     narrowed = 1 / (1 / variance + precision)
-    return Quality(
-        mean, variance, narrowed * (shift + mean / variance), narrowed, bias, messages.log_evidence
-    )
+    return Quality(variance, narrowed * (shift + mean / variance), narrowed, bias, messages.log_evidence)
 
 
 def draw_stretches(state: Weighing, sharper: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import gzip
 import os
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,7 +15,7 @@ from featurechoice.data.cells import fold_case
 from featurechoice.data.folder import reading
 from featurechoice.data.limits import MAX_FILE_BYTES, check_limit
 from featurechoice.data.rationales import RationaleSource
-from featurechoice.data.tables import JSON_SUFFIXES, json_records, read_table
+from featurechoice.data.tables import JSON_SUFFIXES, MissingColumn, json_records, read_table
 from featurechoice.errors import InputError
 
 _BLOCK = 1 << 24
@@ -37,12 +37,9 @@ def folded(row: Mapping[Any, Any]) -> dict[str, Any]:
 
 def _of_table(source: Path | pd.DataFrame, layouts: list[tuple[str, ...]]) -> list[tuple[int, Any]]:
     for required in [*layouts, ()]:
-        try:
+        with suppress(MissingColumn):
             table = read_table(source, required, what="the log")
             break
-        except InputError as error:
-            if "needs a column named" not in str(error):
-                raise
     return list(zip(table.index, table.to_dict("records"), strict=True))
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from featurechoice.analysis.audit.judging import audit_judges, choices_to_audit
 from featurechoice.analysis.audit.result import Audit
-from featurechoice.analysis.overall.fitting import Overall, about, with_choices
+from featurechoice.analysis.overall.fitting import Overall, covariates_of, with_choices
 from featurechoice.analysis.overall.order import order_of
 from featurechoice.data.logs.columns import BLIND
 from featurechoice.data.verdicts import build_verdicts, feature_columns
@@ -19,7 +19,9 @@ def audit_inputs(inputs: Inputs, options: FitOptions) -> tuple[Overall, Audit]:
     table = choices_to_audit(inputs.verdicts)
     blind = table.get(BLIND, pd.Series(0, table.index)) == 1
     # A position effect that the verdicts cannot have, or cannot show, would swallow the systems' difference.
-    if options.winner is None and (blind.any() or not order_of(table, about(inputs.items, table)).identified):
+    if options.winner is None and (
+        blind.any() or not order_of(table, covariates_of(inputs.items, table)).identified
+    ):
         options = replace(options, winner="0")
     fit = replace(inputs, verdicts=_independent(inputs.verdicts)).fit(options)
     return audit_judges(fit, table, _stated(inputs, table, blind))
