@@ -57,5 +57,5 @@ def rows(backend: str, count: int, verbosity: float) -> Iterator[dict[str, objec
 
 
 if __name__ == "__main__":
-    studies = [("mle", 200, 0.5), ("mle", 200, 0.0), ("nuts", 50, 0.5), ("nuts", 50, 0.0)]
+    studies = [("mle", 50, 0.5), ("mle", 50, 0.0)]
     print_table(row for study in studies for row in rows(*study))

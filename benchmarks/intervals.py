@@ -14,8 +14,10 @@ OPTIMISED = {"Default": {}, "Paper preset": {"preset": "paper"}, "Ridge 1": {"ri
 def measure(seed: int, spread: float, degree: int) -> dict[str, object]:
     gamma = np.full(FEATURES, -5) if spread == 5 else np.linspace(-3, -1, FEATURES)
     verdicts, truth = fc.simulate(200, FEATURES, degree, spread=spread, gamma=gamma, seed=seed)
-    posterior = quiet_fit(verdicts, backend="nuts", keep_all=True, draws=500, warmup=200)[0]
-    row = {"Spread": spread, "Per item": degree, "NUTS": percent(coverage(posterior, truth))}
+    row: dict[str, object] = {"Spread": spread, "Per item": degree, "NUTS": ""}
+    if degree == DEGREES[0]:
+        posterior = quiet_fit(verdicts, backend="nuts", keep_all=True, draws=250, warmup=100)[0]
+        row["NUTS"] = percent(coverage(posterior, truth))
     for name, options in OPTIMISED.items():
         tables = [verdicts[["first", "second", *truth.columns[i::FITS]]] for i in range(FITS)]
         fits = [quiet_fit(table, keep_all=True, **options) for table in tables]

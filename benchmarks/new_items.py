@@ -16,7 +16,7 @@ from benchmarks.common import percent, print_table, quiet_fit
 from featurechoice.analysis.new_texts import score_new
 from featurechoice.stages.anchor import choose_anchors
 
-ITEMS, FEATURES, DEGREE, SEEDS = 100, 6, 12, 4
+ITEMS, FEATURES, DEGREE, SEEDS = 100, 6, 12, 2
 JUDGES = {"noisy": (1.5, -2.0), "consistent": (4.0, -5.0)}  # spread and gamma
 
 

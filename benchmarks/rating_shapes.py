@@ -109,7 +109,7 @@ def measure(shape: Shape, dense: bool, seed: int) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    seeds = range(int(sys.argv[1]) if sys.argv[1:] else 4)
+    seeds = range(int(sys.argv[1]) if sys.argv[1:] else 2)
     print_table(
         {"Design": "Dense" if dense else "Sparse", "Ratings": name}
         | pd.DataFrame([measure(shape, dense, seed) for seed in seeds]).mean().map("{:.0f}".format).to_dict()

@@ -7,7 +7,7 @@ import numpy as np
 import featurechoice as fc
 from benchmarks.common import DEGREES, percent, print_table, quiet_fit
 
-SPREADS, EACH, FITS = (0, 0.5, 1, 2, 5), 8, 10
+SPREADS, EACH, FITS = (0, 0.5, 1, 2, 5), 8, 5
 
 
 def measure(degree: int, position: float) -> dict[str, object]:
@@ -28,4 +28,4 @@ def measure(degree: int, position: float) -> dict[str, object]:
 
 if __name__ == "__main__":
     print(f"Features kept, in %, of {EACH * FITS} per cell.\n")
-    print_table(measure(*cell) for cell in product(DEGREES, (0, 1)))
+    print_table(measure(*cell) for cell in product(DEGREES[:2], (0, 1)))

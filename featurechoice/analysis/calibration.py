@@ -14,7 +14,7 @@ from featurechoice.inference.optimise.search import estimate
 
 _BINS = 10
 _SURE = 1e-12
-_TOLERANCE = {False: 0.05, True: 0.25}  # in standard errors, by whether the parameters are held
+_TOLERANCE = {False: 0.05, True: 0.15}  # in standard errors, by whether the parameters are held
 
 
 class Calibration(NamedTuple):
@@ -73,11 +73,14 @@ def out_of_fold(fit: Fit, problem: Problem, fold: np.ndarray, quick: bool = Fals
     """P(cited), NaN where no channel accounts for silence, and P(first | cited). Masks keep the compiled
     shapes."""
     predicted = np.empty((2, *problem.tables.verdicts.shape))
+    memory = fit._memory
+    if memory is not None and problem.tables.linked:  # a loose tolerance would leave the held-out verdicts in
+        memory = memory.without_comparisons()
     if quick:
         problem = replace(problem, start=parameters_for(problem, fit._predictor).mean(axis=0))
     for held in fold == np.unique(fold)[:, None]:
         fixed = np.full(len(problem.rows), quick)
-        found = estimate(problem.without(held), fit._memory, held=fixed, tolerance=_TOLERANCE[quick])
+        found = estimate(problem.without(held), memory, held=fixed, tolerance=_TOLERANCE[quick])
         verdicts = chances(problem, found.mean[None], found.variance, found.parameters[None])[VERDICTS]
         predicted[:, held] = np.array(cited_and_first(verdicts))[:, held]
     return predicted

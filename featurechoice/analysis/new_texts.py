@@ -109,8 +109,9 @@ def score_new(
     )
 
     stretch = np.sqrt(np.log1p(fit.scale_error.to_numpy() ** 2))
-    shapes = Shapes(found.quantiles, found.sd, stretch, LEVEL_AXIS[:, None] * spread, levels)
-    scores, level = summaries(found, shapes)
+    origin = fit._shapes.level_scores.mean(axis=0) if fit._shapes and offsets.empty else 0.0  # from centring
+    shapes = Shapes(found.quantiles, found.sd, stretch, LEVEL_AXIS[:, None] * spread + origin, levels)
+    scores, level = summaries(found._replace(mean=found.mean + origin), shapes)
     if ratings is not None and len(offsets) > 1:
         shift = offsets.reindex(ids.map(dict(groups or {}))).to_numpy()
         se = np.hypot(scores.se, np.isnan(shift) * offsets.std(ddof=0).to_numpy())

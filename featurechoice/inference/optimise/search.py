@@ -69,7 +69,7 @@ class Estimate:
     @property
     def memory(self) -> Memory:
         point = self.surface.real(self.point.cells), self.parameters, self.texts
-        return Memory.of(self.surface.family, self.problem.tables, self.problem.keys, point)
+        return Memory.of(self.surface, point)
 
 
 def estimate(
@@ -85,11 +85,7 @@ def estimate(
     (height, width), features = surface.shape, len(problem.tables.features)
     held = np.zeros(len(problem.rows), bool) if held is None else held
     start = first_guess(surface)
-    known = (
-        np.zeros(features, bool)
-        if memory is None
-        else memory.recall(surface.family, problem.tables, problem.keys, start)
-    )
+    known = np.zeros(features, bool) if memory is None else memory.recall(surface, start)
     parameters = np.where(problem.priors.shared, start.parameters[:, [known.argmax()]], start.parameters)
     parameters, warm = np.where(held[:, None], problem.start, parameters), known.any()
     x = Point(pad(start.cells, height, width), repeat_last(parameters, width), pad(start.texts, height))
@@ -101,11 +97,8 @@ def estimate(
         at = surface(x)
     tolerance = tolerance or TOLERANCE[surface.family]
     grouped = problem.priors.sd_from.any(axis=1, keepdims=True)
-    done, show, curvature = (
-        0,
-        progress("Fitting", problem.tables.verdicts.size),
-        np.zeros((len(held), len(held), width)),
-    )
+    done, curvature = 0, np.zeros((len(held), len(held), width))
+    show = progress("Fitting", problem.tables.verdicts.size)
     for round_ in range(int(warm), options.max_iterations + 1):
         if not held.all() and (round_ in (0, 2) or round_ == warm or grouped.any()):
             curvature = surface.curvature(x, at)
