@@ -1,5 +1,4 @@
-"""Whole commands beside the bare imports, each in a fresh process. Compiled code is kept, as it is for a
-user."""
+"""Whole commands beside the bare imports, each in a fresh process that may reuse compiled code."""
 
 import os
 import subprocess

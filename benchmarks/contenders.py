@@ -23,8 +23,7 @@ def product(verdicts: pd.DataFrame, **options: Any) -> Answer:
 
 
 def with_ratings(verdicts: pd.DataFrame, texts: int) -> Answer:
-    """Twelve of the features, with ratings that follow the compared texts' net wins and are random for the
-    rest."""
+    """Twelve features, rated by the compared texts' net wins, and at random for the other texts."""
     verdicts, (ids, graph) = verdicts.iloc[:, :14], graph_of(verdicts)
     wins = graph.incidence.T @ verdicts.iloc[:, 2:].to_numpy()
     values = np.r_[wins / wins.std(axis=0), np.random.default_rng(1).normal(size=(texts - len(ids), 12))]

@@ -66,7 +66,7 @@ if __name__ == "__main__":
         (ratings - ratings.mean()) / ratings.std(),
     )
     table = pd.DataFrame(
-        [trial for degree in (6,) for trial in trials(verdicts, ratings, dials, degree)],
+        [trial for trial in trials(verdicts, ratings, dials, 6)],
         columns=["Per letter", "Ratings", "Comparisons alone", "Ratings alone", "Levels"],
     )
     means = table.groupby(["Per letter", "Ratings"], sort=False).mean()

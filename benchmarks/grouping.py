@@ -14,15 +14,14 @@ import pandas as pd
 
 from benchmarks.common import percent, print_table, quiet_fit
 from benchmarks.corpora import DIMENSIONS
+from benchmarks.recorded_fits import ESSAYS, FUSED_LETTERS
 from featurechoice.data.codebook import read_codebook
 from featurechoice.data.rationales import NamedDifference, Rationale, phrase_counts, read_rationales
 from featurechoice.data.verdicts import build_verdicts
 from featurechoice.stages.group_local import group_locally
 from paper_repro.metrics import correlations, target_dials
-from paper_repro.recording import SHIPPED
 
 RUNS = 40
-ESSAYS, LETTERS = SHIPPED / "essays", Path(__file__).parent / "recordings" / "letters-fused"
 
 
 def open_comparisons(recording: Path) -> list[Rationale]:
@@ -31,7 +30,7 @@ def open_comparisons(recording: Path) -> list[Rationale]:
 
 def against_a_model() -> Iterator[dict]:
     people = pd.read_csv(ESSAYS / "labels.csv", index_col="id")[DIMENSIONS]
-    for name, recording, labels in (("letters", LETTERS, target_dials()), ("essays", ESSAYS, people)):
+    for name, recording, labels in (("letters", FUSED_LETTERS, target_dials()), ("essays", ESSAYS, people)):
         records = open_comparisons(recording)
         codebooks = {"a model": read_codebook(recording / "codebook.csv"), "locally": group_locally(records)}
         for way, codebook in codebooks.items():

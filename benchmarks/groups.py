@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
-from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
@@ -16,6 +15,7 @@ import pandas as pd
 from scipy import special, stats
 
 from benchmarks.common import percent, print_table
+from benchmarks.recorded_fits import FUSED_LETTERS
 from featurechoice.analysis.groups.compared import compared_means
 from featurechoice.analysis.groups.graded import graded_means
 from featurechoice.analysis.groups.layout import Layout, lay_out
@@ -141,9 +141,7 @@ def coverage(measure: Callable[[Study, Layout, Rng], Trial], runs: int) -> Itera
 
 def shuffled(runs: int = 200) -> Iterator[dict[str, object]]:
     """A model's recorded answers on the letters, many of whose features are rare, with meaningless groups."""
-    ratings = pd.read_csv(
-        Path(__file__).parent / "recordings/letters-fused/ratings.csv", index_col="id"
-    ).select_dtypes("number")
+    ratings = pd.read_csv(FUSED_LETTERS / "ratings.csv", index_col="id").select_dtypes("number")
     ratings = ratings.groupby(level=0).mean()
     pairwise = RECORDINGS / "pairwise"
     table = build_verdicts(

@@ -10,6 +10,7 @@ import pandas as pd
 
 import featurechoice as fc
 from benchmarks.common import print_table, quiet_fit
+from benchmarks.corpora import DIMENSIONS
 from featurechoice.data.codebook import read_codebook
 from featurechoice.data.ratings import read_ratings
 from featurechoice.data.rationales import read_rationales
@@ -19,7 +20,6 @@ from paper_repro.metrics import correlations, target_dials
 from paper_repro.recording import SHIPPED
 
 FUSED_LETTERS, ESSAYS = Path(__file__).parent / "recordings" / "letters-fused", SHIPPED / "essays"
-DIMENSIONS = ["cohesion", "syntax", "vocabulary", "phraseology", "grammar", "conventions"]
 
 
 def verdicts_of(folder: Path) -> pd.DataFrame:

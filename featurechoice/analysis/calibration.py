@@ -70,8 +70,7 @@ def folds_of(fit: Fit, folds: int, seed: int) -> np.ndarray:
 
 
 def out_of_fold(fit: Fit, problem: Problem, fold: np.ndarray, quick: bool = False) -> np.ndarray:
-    """P(cited), NaN where no channel accounts for silence, and P(first | cited). Masks keep the compiled
-    shapes."""
+    """P(cited), NaN where silence is not modelled, and P(first | cited). Masks keep compiled shapes."""
     predicted = np.empty((2, *problem.tables.verdicts.shape))
     memory = fit._memory
     if memory is not None and problem.tables.linked:  # a loose tolerance would leave the held-out verdicts in

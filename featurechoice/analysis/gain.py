@@ -12,8 +12,7 @@ _PAIRS = 1000
 
 
 def variance_removed(fit: Fit, pairs: pd.DataFrame) -> np.ndarray:
-    """Pairs by features: the expected fall in the two scores' variances, as a share of the feature's
-    variance."""
+    """Pairs by features: the expected fall in the two scores' variances, over the feature's variance."""
     problem, scores, variances = fit._problem_for(pairs), fit.scores.to_numpy(), fit.noise.to_numpy() ** 2
     parameters = parameters_for(problem, fit._predictor).mean(axis=0)
     weight = information(problem, scores, variances, parameters).weights[0]
@@ -27,8 +26,9 @@ def variance_removed(fit: Fit, pairs: pd.DataFrame) -> np.ndarray:
 
 
 def expected_gain(fit: Fit) -> pd.DataFrame:
-    """Each is the share of the scores' error variance that would go, times the reliability that is
-    lacking."""
+    """Each is the share of the error variance that would go, times the reliability still lacking."""
+    if fit.scores.columns.empty:
+        return pd.DataFrame(index=fit.scores.columns, columns=["repeat", "comparison"], dtype=float)
     figures = fit.features.set_index("feature").reindex(
         fit.scores.columns, columns=["reliability", "rating_weight", "rating_noise"]
     )

@@ -123,8 +123,7 @@ def score_new(
 def _calibrated(
     fit: Fit, data: Tables, new_rater: bool
 ) -> tuple[Problem, np.ndarray, np.ndarray, pd.DataFrame]:
-    """The parameters and their covariance, with any that the fit lacks learned now, and its groups' mean
-    readings."""
+    """The parameters, with any that the fit lacks learned now; their covariance; its groups' means."""
     state = fit._predictor
     problem = build_problem(replace(data, options=replace(data.options, backend="mle", priors=None)))
     start, at = parameters_for(problem, state).mean(axis=0), pd.Index(state.terms).get_indexer(problem.keys)
@@ -157,8 +156,7 @@ def _calibrated(
 def _against_anchors(
     pairs: Pairs, means: tuple, variances: tuple, parameters: Array, density: Density
 ) -> tuple[Array, None]:
-    """At each point of the grid. `means` holds the anchor's score, and the spread signed by the new text's
-    place."""
+    """At each grid point. `means` holds the anchor's score, and the spread signed by the text's place."""
     anchor, (side, spread) = (
         means[0] + jnp.sqrt(variances[0]) * NODES[:, None, None],
         (jnp.sign(means[1]), jnp.abs(means[1])),

@@ -37,14 +37,19 @@ def _chances(
 def pair_chances(
     density: Density, pairs: Pairs, mean: np.ndarray, variances: np.ndarray | None, parameters: np.ndarray
 ) -> dict[str, np.ndarray]:
-    return over_pairs(partial(_chances, density=density), pairs, mean, variances, parameters)[0]
+    found = over_pairs(partial(_chances, density=density), pairs, mean, variances, parameters)[0]
+    if VERDICTS in found:  # always as -1, 0 and 1, whichever of them the channels list
+        by_outcome = dict(zip(density.sites[VERDICTS], found[VERDICTS], strict=True))
+        found[VERDICTS] = np.stack(
+            [by_outcome.get(value, found[VERDICTS][0] * np.nan) for value in (-1, 0, 1)]
+        )
+    return found
 
 
 def chances(
     problem: Problem, scores: np.ndarray, variances: np.ndarray | None, parameters: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """Per site, (outcomes, N, K), over the draws that lead `scores` and `parameters`. NaN where
-    unobserved."""
+    """Per site, (outcomes, N, K), averaged over the leading draws. NaN where unobserved."""
     total: dict[str, Array] = dict.fromkeys(problem.density.sites, 0.0)
     variances = variances if variances is not None and variances.any() else None
     for mean, draw in zip(scores, parameters, strict=True):

@@ -190,8 +190,7 @@ class Fit:
         return pd.DataFrame(columns, index=self.scores.columns)
 
     def total(self, weights: Mapping[str, float] | pd.Series, *, seed: int = 0) -> pd.DataFrame:
-        """Per item, a weighted sum of standardised scores and its rank, with intervals that hold shared
-        error."""
+        """Per item, a weighted sum of standardised scores and its rank, allowing for shared error."""
         given = pd.Series(weights, dtype=float)
         if len(unknown := given.index.difference(self.scores.columns)):
             raise InputError(
@@ -222,8 +221,7 @@ class Fit:
     def draws(
         self, n: int = _DRAWS, seed: int = 0, scale: Literal["score", "level"] = "score"
     ) -> xarray.DataArray:
-        """Plausible tables of scores or levels: posterior draws, or draws from the optimiser's
-        approximation."""
+        """Plausible tables of scores or levels, from NUTS or from the optimiser's approximation."""
         import xarray
 
         if scale not in ("score", "level"):

@@ -20,8 +20,8 @@ _LISTED_IN_ORDER = 0.95  # the share of citations won by one place that suggests
 def p_values(data: Tables) -> np.ndarray:
     """Per feature, the chance of such consistent winners if every cited verdict were a coin flip.
 
-    Only randomly chosen pairs count. Where a feature is rated, agreement with the ratings is a second
-    test, and the smaller p-value is doubled.
+    Pairs that were chosen for earlier verdicts do not count. Where a feature is rated, agreement with the
+    ratings is a second test, and the smaller p-value is doubled.
     """
     graph, values = data.graph, []
     edges, gaps = graph.distinct[1], rating_gaps(data) if data.rated.any() else None

@@ -1,1 +1,1 @@
-"""From a verdict table to scores: optimising, sampling, intervals, the screen and calibration."""
+"""The two backends: from tables to a posterior, by the optimiser or by NUTS."""

@@ -130,8 +130,7 @@ class Gaussian:
 
 
 class Shapes(NamedTuple):
-    """Where texts are read alone, each score's own distribution. The Gaussian then only ties them
-    together."""
+    """Each score's own distribution, where texts are read alone. The Gaussian only ties them together."""
 
     quantiles: np.ndarray  # (n, K, nodes) less the mean, in sds
     gaussian_sd: np.ndarray  # (n, K)
@@ -175,8 +174,7 @@ def optimiser_draws(
     seed: int,
     scale: str,
 ) -> Iterator[np.ndarray]:
-    """Per feature, (rows, count) draws: as "score", as "level", or "fixed", which takes the parameters as
-    known."""
+    """Per feature, (rows, count) draws: as "score", "level", or "fixed" for known parameters."""
     rng = np.random.default_rng(seed)
     general = None if shapes is None else rng.standard_normal((len(rows), count))
     for k, scores in enumerate(predictor.scores[0, rows].T):

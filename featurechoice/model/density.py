@@ -136,8 +136,7 @@ def text_log_probability(part: Part, seen: Seen, score: Array, spread: Array, pa
 def pair_nodes(
     means: tuple[Array, Array], variances: tuple[Array, Array] | None
 ) -> tuple[Array, Array, Array]:
-    """Gauss-Hermite nodes of two independent normal scores' gap and total, along a new first axis, and
-    weights."""
+    """Gauss-Hermite nodes of two normal scores' gap and total, on a new first axis, and their weights."""
     gap, total = means[0] - means[1], means[0] + means[1]
     if variances is None:
         return gap[None], total[None], jnp.ones((1, 1, 1))

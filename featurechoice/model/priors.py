@@ -44,8 +44,7 @@ def score_prior(
     moments: Array,
     spread: Array,
 ) -> ScorePrior:
-    """`own` holds the parameters above, `moments` the terms' covariance, and `spread` stands in for a learned
-    one."""
+    """`own` holds the parameters above, `moments` the terms' covariance, and `spread` a fixed one."""
     spread = jnp.exp(own[LOG_SPREAD]) if LOG_SPREAD in own else spread
     mean, total = 0.0, spread
     if terms:

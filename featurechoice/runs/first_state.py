@@ -15,8 +15,7 @@ _PREDICTOR = ("terms", "scores", "coefficients", "variances", "citation_rate", "
 def upgraded(
     state: Path, tables: dict[str, Any], old: dict[str, np.ndarray]
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """Texts that were only rated had a table of their own. They join the others, with independent normal
-    errors."""
+    """Texts that were only rated had a table of their own. They join the others, with normal errors."""
     compared, width = tables["components"], old["scores"].shape[2]
     rated = tables["intervals"].iloc[:0]
     if (state / "rated.csv").exists():

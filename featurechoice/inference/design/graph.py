@@ -85,8 +85,7 @@ class Graph:
         return np.bincount(self.first, first, self.size) + np.bincount(self.second, second, self.size)
 
     def matrix(self, first: np.ndarray, second: np.ndarray, between: np.ndarray) -> sparse.csr_array:
-        """The sum of a symmetric 2 by 2 matrix per comparison. With (w, w, -w) it is the weighted
-        Laplacian."""
+        """The sum of a symmetric 2 by 2 matrix per comparison. (w, w, -w) gives the Laplacian."""
         diagonal = np.arange(self.size)
         rows, columns = np.r_[self.first, self.second, diagonal], np.r_[self.second, self.first, diagonal]
         return sparse.csr_array((np.r_[between, between, self.degree(first, second)], (rows, columns)))

@@ -169,8 +169,7 @@ class Tables:
 
     @cached_property
     def differences(self) -> dict[str, np.ndarray]:
-        """The winner formula's variables that are a difference between the two texts, with the texts'
-        values."""
+        """The winner formula's variables that are differences between texts, with the texts' values."""
         variables = formula_variables(split_groups(self.options.winner)[0])
         pairs = with_length_gap(self.pairs, self.items) if LENGTH_GAP in variables else self.pairs
         return item_differences(sorted(variables), pairs, self.graph)

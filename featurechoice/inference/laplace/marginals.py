@@ -1,5 +1,4 @@
-"""Each score's own distribution, for any number of texts: skewed, cut off or split as its readings make
-it."""
+"""Each score's own distribution, for any number of texts: as skewed or split as its readings make it."""
 
 from typing import NamedTuple
 
@@ -96,8 +95,7 @@ def marginals(
 
 
 def _draws(problem: Problem, parameters: np.ndarray, covariance: np.ndarray | None) -> np.ndarray:
-    """Opposed pairs with exactly the right variances, in the parameters of the readings and the halo
-    alone."""
+    """Opposed pairs with exactly the right variances, for the readings' parameters and the halo."""
     varied = np.zeros(len(parameters))
     for slot in (
         *(s for part in problem.density.texts for s in part.slots),

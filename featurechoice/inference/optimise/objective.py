@@ -141,8 +141,7 @@ _loss.defvjp(_loss_and_gradient, lambda _, slopes, g: (jax.tree.map(lambda s: g 
 
 
 def _parameter_cost(parameters: Array, data: Data) -> Array:
-    """Group-level effects are integrated out by Laplace's method, or the width of their prior would fall to
-    0."""
+    """Group-level effects are integrated out by Laplace's method, or their width would fall to 0."""
     mean, log_sd = data.priors.at(parameters)
     occam = jnp.log1p(data.information * jnp.exp(2 * log_sd))
     return jnp.sum(data.prior_weight * (((parameters - mean) * jnp.exp(-log_sd)) ** 2 + occam)) / 2

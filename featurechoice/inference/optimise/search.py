@@ -223,8 +223,7 @@ def first_guess(surface: Surface) -> Point:
 
 
 def _first_factor(readings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Loadings and impressions from the first principal component, since no loading has a slope while all are
-    0."""
+    """Loadings and impressions from the first principal component: at 0, no loading has a slope."""
     standard = (readings - readings.mean(axis=0)) / (readings.std(axis=0) + 1e-6)
     values, vectors = np.linalg.eigh(standard.T @ standard / len(standard))
     leading = vectors[:, -1] * (1 if vectors[:, -1].sum() >= 0 else -1) * np.sqrt(max(values[-1] - 1, 0.1))

@@ -1,5 +1,4 @@
-"""A problem's objective, ready to evaluate: padded, on the devices, and with coordinates that make it
-round."""
+"""A problem's objective, ready to evaluate: padded, on the devices, and with units that make it round."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self

@@ -145,8 +145,7 @@ def _log_chance(
 
 
 def _parameters(data: Dataset, raters: list[str]) -> dict[str, Parameter]:
-    """Features borrow from one another through the judge's usual error, since each is checked on few
-    texts."""
+    """Features borrow from the judge's usual error, since each is checked on few texts."""
     parameters = {
         f"usual_{ERROR}": Parameter(mean=-1.0, sd=1.0),
         ERROR: Parameter(per_feature=True, mean=f"usual_{ERROR}", sd=0.7),
@@ -178,14 +177,12 @@ def _readings(text: np.ndarray, rater: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 def _scales(data: Dataset) -> tuple[list[str], dict[str, np.ndarray], np.ndarray]:
-    """The raters, busiest first; their scales as (raters, ..., features); and which features' ratings
-    vary."""
+    """The raters, busiest first; their scales as (raters, ..., features); and which features vary."""
     who, ratings = _raters(data.ratings), data.ratings.reindex(columns=data.features).astype(float)
     raters = list(who.value_counts().index)
 
     def once_each(table: Any, ids: Any) -> list[np.ndarray]:
-        """Every rating in use, but repeats only where they add one, since the texts repeated may be
-        unusual."""
+        """Repeats count only where they add a rating, since the texts repeated may be unusual."""
         first = ~ids.duplicated().to_numpy()
         columns = [(column[first], column[~first]) for column in table.to_numpy().T]
         merged = [np.r_[once, np.setdiff1d(again, once)] for once, again in columns]
