@@ -44,7 +44,7 @@ GROUPING = panel(
 )
 WORDING = panel(
     "Prompts",
-    group_model=(str, "NAME", "Groups phrases and writes guides, if not --model."),
+    group_model=(str, "NAME", "Writes the rubric and groups the phrases, if not --model."),
     context=(str, "TEXT", "What the texts are for."),
     context_file=(Path, "FILE", "The same, from a file."),
     prompts=(Path, "FOLDER", "Files that replace the built-in prompts of the same names."),

@@ -6,6 +6,8 @@ from typing import Any
 
 import typer
 
+from featurechoice.runs import files
+
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _OUTCOME_COLUMNS = {"feature": "", "explained": ".2f"}
 
@@ -39,7 +41,7 @@ def _run(run: Any) -> list[str]:
     if run.summary.get("calls"):
         cost = _dollars(run.summary.get("cost"))
         lines.append(f"Calls since this run began: {run.summary['calls']:,}. Their cost: {cost}.")
-    return [*lines, f"Scores: {run.path / 'scores.csv'}", f"Report: {run.path / 'report.html'}"]
+    return [*lines, f"Scores: {run.path / files.SCORES}", f"Report: {run.path / files.REPORT}"]
 
 
 def _audit(audit: Any) -> list[str]:
@@ -105,7 +107,6 @@ def _check(run: Any) -> list[str]:
 
 def _candidates(run: Any) -> list[str]:
     from featurechoice.data.tables import read_table
-    from featurechoice.runs import files
     from featurechoice.runs.folder import Folder
 
     folder = Folder(run.path)

@@ -270,7 +270,8 @@ def _warn_if_short_of_target(run: "Run", design: Design) -> None:
     if design.target_reliability is not None and (short := pairwise.short_of(run, design.target)):
         warnings.warn(
             f"These features are still below a reliability of {design.target:g}: {', '.join(short)}. "
-            "Raise --rounds or --budget, try a stronger judge, or leave them out with --drop.",
+            f"Raise {'--allowance' if run.summary.get('check') else '--rounds'} or --budget, try a stronger "
+            "judge, or leave them out with --drop.",
             FeatureChoiceWarning,
             stacklevel=3,
         )

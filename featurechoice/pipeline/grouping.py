@@ -83,7 +83,7 @@ def grow_codebook(
 def weigh_candidates(
     folder: Folder, panel: ModelPanel, counts: Mapping[str, int], *, calls: int, step: str
 ) -> None:
-    """Group what one round of the second look named. A phrase turned down before gets a new hearing."""
+    """Group what a second look of format 1 named. A phrase turned down before gets a new hearing."""
     before, placed = current_codebook(folder), set(folder.decisions.get("placed", []))
     codebook = before
     if not folder.decisions.get(step) and not folder.edited(files.CODEBOOK):

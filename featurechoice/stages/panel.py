@@ -12,7 +12,7 @@ from featurechoice.stages.prompting import Prompts
 
 @dataclass
 class ModelPanel:
-    """`judges` compare and rate; `editor` groups phrases and writes guides.
+    """`judges` compare and rate; `editor` writes the rubric and its guides, and files the phrases.
 
     `reserves` is the money that each stage must leave for those after it. `cut_short` collects the stages
     that went on with what the rest of the budget had bought.

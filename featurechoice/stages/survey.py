@@ -1,4 +1,4 @@
-"""Read a few texts side by side for attributes that no comparison has named."""
+"""Read a few texts side by side for attributes that no comparison has named. Only runs of format 1 do."""
 
 from collections.abc import Mapping, Sequence
 

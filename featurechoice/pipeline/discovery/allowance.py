@@ -26,15 +26,15 @@ _MARGIN = 1.25  # On the calls that should just reach the target, so that one pu
 
 def spend(flow: Flow, options: FitOptions) -> "Fit | None":
     """Fit and buy in turn. Returns the last fit, unless the options call for another backend."""
-    fit = fit_so_far(flow.run, options)
+    fit, held_back = fit_so_far(flow.run, options)
     while _plan_purchase(flow, fit):
         flow.ask()
         flow.save()
-        fit = fit_so_far(flow.run, options, fit)
+        fit, held_back = fit_so_far(flow.run, options, fit)
     flow.run.folder.update_summary(check=_account(flow))
     if options.backend != "mle":
         return None
-    for warning in fit.warnings:
+    for warning in held_back:
         warnings.warn(warning, stacklevel=5)
     return fit
 
@@ -84,7 +84,7 @@ def _expected_gains(fit: "Fit") -> pd.DataFrame:
     features = fit.features.set_index("feature")
     reliability, noise = features["reliability"], features.get("rating_noise", 0)
     rough = pd.DataFrame({"repeat": reliability / (1 - noise / 2) - reliability, "comparison": 0.0})
-    return fit.expected_gain().combine_first(rough)[list(rough)]
+    return rough if fit.scores.columns.empty else fit.expected_gain().combine_first(rough)[list(rough)]
 
 
 def _account(flow: Flow) -> dict[str, Any]:
@@ -117,6 +117,6 @@ def _shortfall(fit: "Fit", target: float) -> pd.Series:
 def _least_sure(fit: "Fit", ratings: pd.DataFrame, features: set[str]) -> list[str]:
     """The texts that have been rated least often, and among those the ones with the widest intervals."""
     times = ratings.dropna(subset=[f for f in ratings if f in features], how="all")["id"].value_counts()
-    errors = fit.intervals[fit.intervals["feature"].isin(features)].groupby("item")["se"].mean()
+    errors = fit.intervals[fit.intervals["feature"].isin(features)].groupby("item")["se"].mean().astype(float)
     order = pd.DataFrame({"times": times, "sure": -errors.reindex(times.index).fillna(0).round(3)})
     return list(order.sort_index().sort_values(["times", "sure"], kind="stable").index)

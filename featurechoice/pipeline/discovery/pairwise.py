@@ -59,15 +59,16 @@ def spend_rounds(run: Discovery, options: FitOptions, place: Callable[[], object
             return
 
 
-def fit_so_far(run: Discovery, options: FitOptions, last: "Fit | None" = None) -> "Fit":
-    """The optimiser's fit of the folder. Its warnings stay in it, since a later fit may outdate them."""
+def fit_so_far(run: Discovery, options: FitOptions, last: "Fit | None" = None) -> tuple["Fit", list[Warning]]:
+    """The optimiser's fit of the folder, and its warnings, held back since a later fit may outdate them."""
     from featurechoice.runs.saved_fit import load_memory
 
     run.save_rationales()
-    start = last or load_memory(run.folder.path)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FeatureChoiceWarning)
-        return read_inputs(run.folder).fit(replace(options, backend="mle", priors=None), start)
+    with warnings.catch_warnings(action="ignore", category=FeatureChoiceWarning):  # They are read again.
+        inputs = read_inputs(run.folder)
+    with warnings.catch_warnings(record=True, action="always", category=FeatureChoiceWarning) as caught:
+        fit = inputs.fit(replace(options, backend="mle", priors=None), last or load_memory(run.folder.path))
+    return fit, [warning.message for warning in caught if isinstance(warning.message, Warning)]
 
 
 def short_of(fit: "Fit", target: float) -> list[str]:
@@ -79,7 +80,7 @@ def _next_pairs(run: Discovery, options: FitOptions, number: int) -> list[Pair]:
     """Two more comparisons per item, or none once every kept feature has reached the target."""
     design, size = run.design, run.plan.sample
     if design.target_reliability is not None or design.pairing == "adaptive":
-        fit = fit_so_far(run, options)
+        fit, _ = fit_so_far(run, options)
         if fit.scores.columns.empty:
             return run.unused_pairs(size, size, f"round {number}")
         if design.target_reliability is not None and not short_of(fit, design.target_reliability):
