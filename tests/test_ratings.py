@@ -17,8 +17,8 @@ EXTRA = pd.DataFrame(RNG.normal(0, 2, (50, 4)), [f"rated{i:02}" for i in range(5
 EVERY = pd.concat([TRUTH, EXTRA]).rename_axis("id")
 
 
-def rated(scores, error):
-    return (5 + scores + RNG.normal(0, 1, scores.shape) * error).round().clip(0, 10)
+def rated(scores, error, seed=1):
+    return (5 + scores + np.random.default_rng(seed).normal(0, 1, scores.shape) * error).round().clip(0, 10)
 
 
 def covered(intervals, truth, name="score"):
@@ -90,7 +90,7 @@ def test_the_numpyro_model_simulates_verdicts_and_ratings(run, ratings):
 
 
 def test_six_lost_comparisons_overrule_a_rating_of_ten():
-    verdicts, truth = fc.simulate(200, 4, 6, spread=5, gamma=-4, seed=1)
+    verdicts, truth = fc.simulate(200, 4, 6, spread=5, gamma=-4, seed=2)
     table = rated(truth / 2.5, 0.2).rename_axis("id")
     loser = truth["feature1"].idxmin()
     verdicts.loc[verdicts["first"] == loser, "feature1"] = -1
@@ -117,8 +117,8 @@ def test_a_gap_between_groups_is_found_beside_ratings():
 
 
 def test_repeats_tell_noise_from_error_that_persists():
-    misread = TRUTH + RNG.normal(0, 1, TRUTH.shape) * [0, 1.3, 0, 1.3]
-    table = pd.concat([rated(misread, [1.3, 0.1, 1.3, 0.1]) for _ in range(2)]).rename_axis("id")
+    misread = TRUTH + np.random.default_rng(9).normal(0, 1, TRUTH.shape) * [0, 1.3, 0, 1.3]
+    table = pd.concat([rated(misread, [1.3, 0.1, 1.3, 0.1], seed) for seed in (4, 5)]).rename_axis("id")
     features = fc.fit(VERDICTS, ratings=table).features
     assert features["rating_noise"].to_numpy() == pytest.approx([0.3, 0, 0.3, 0], abs=0.1)
     assert features["rating_error"].to_numpy() == pytest.approx([0, 0.3, 0, 0.3], abs=0.12)

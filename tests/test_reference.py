@@ -12,10 +12,14 @@ import featurechoice as fc
 pytestmark = pytest.mark.filterwarnings("ignore::featurechoice.IntervalWarning")
 
 
+def letters():
+    return pd.read_csv(shared("hiring/verdicts.csv")).drop(columns="overall")
+
+
 @pytest.mark.parametrize("optimizer", ["jaxopt", "optax"])
 def test_the_independent_fit_of_the_letters(optimizer):
     folder = shared("hiring/reference_fit")
-    run = fc.fit(shared("hiring/verdicts.csv"), ridge=1, keep_all=True, optimizer=optimizer)
+    run = fc.fit(letters(), ridge=1, keep_all=True, optimizer=optimizer)
     summary = json.loads((folder / "summary.json").read_text())
     assert run.objective == pytest.approx(summary["objective"], abs=1e-3)
     assert run.coefficients.iloc[0][["term", "estimate"]].tolist() == [
@@ -33,7 +37,7 @@ def test_the_independent_fit_of_the_letters(optimizer):
 
 
 def test_the_paper_preset_keeps_one_feature_of_the_letters():
-    run = fc.fit(shared("hiring/verdicts.csv"), preset="paper")
+    run = fc.fit(letters(), preset="paper")
     assert run.converged and run.scores.shape == (200, 1)
     assert run.features.loc[~run.features["kept"], "reason"].str.contains("kappa|rho").all()
 

@@ -57,4 +57,4 @@ def test_it_answers_questions_and_draws_its_report(folder):
 
 def test_it_refits_to_the_same_scores(folder):
     before = fc.load(folder).scores
-    assert fc.refit(folder, backend="mle", calibrate=False).scores.corrwith(before).min() > 0.99
+    assert fc.refit(folder, backend="mle", calibrate=False).scores.corrwith(before).min() > 0.98

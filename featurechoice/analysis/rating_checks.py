@@ -1,12 +1,11 @@
 """How far a feature's ratings can be trusted, as columns of the table of features."""
 
 import numpy as np
-from scipy.special import expit
 
 from featurechoice.inference.design.problem import Problem
 from featurechoice.inference.design.tables import Tables
 from featurechoice.model.channels.citation import SILENCE
-from featurechoice.model.channels.rating import ERROR, LEAST_ERROR, PERSISTENCE
+from featurechoice.model.channels.rating import ERROR, LEAST_ERROR, NOISE
 
 
 def rating_gaps(data: Tables) -> np.ndarray:
@@ -28,8 +27,8 @@ def rating_figures(problem: Problem, parameters: np.ndarray) -> dict[str, np.nda
         return {}
     lead = np.where(data.signs != 0, data.signs * rating_gaps(data), np.nan)
     higher, equal, lower = np.sum([lead > 0, lead == 0, lead < 0], axis=1)
-    explained = 1 / (1 + LEAST_ERROR**2 + np.exp(2 * value("rating", ERROR)))
-    lasting = expit(value("rating", PERSISTENCE))
+    error, noise = (np.exp(2 * value("rating", name)) for name in (ERROR, NOISE))
+    explained, lasting = 1 / (1 + LEAST_ERROR**2 + error + np.nan_to_num(noise)), error / (error + noise)
     figures = {
         "rating_agreement": (higher + equal / 2)
         / np.where(higher + equal + lower, higher + equal + lower, np.nan),

@@ -15,7 +15,7 @@ from featurechoice.model.channels.base import Cell, Channel, Dataset, Observatio
 from featurechoice.model.channels.rating_scale import MOST_CATEGORIES, Scale, categories_of, scale_of
 from featurechoice.model.numerics import Array
 
-ERROR, PERSISTENCE = "log_error", "logit_persistence"
+ERROR, NOISE = "log_error", "log_noise"
 LEAST_ERROR = 0.09  # what the optimiser's grid can resolve
 _OWN_SCALE = 20  # ratings of a feature from which a rater gets a scale of their own
 _READINGS = np.linspace(-3.6, 3.6, 61)
@@ -108,7 +108,12 @@ def rating_error(parameters: Mapping[str, Array], rater: Array = 0) -> Array:
     log_error = parameters[ERROR]
     if "rater" in parameters:
         log_error = log_error + parameters["rater"][rater, jnp.arange(log_error.shape[-1])]
-    return jnp.sqrt(LEAST_ERROR**2 + jnp.exp(2 * log_error))
+    return jnp.sqrt(LEAST_ERROR**2 + jnp.exp(2 * log_error) / _lasting(parameters))
+
+
+def _lasting(parameters: Mapping[str, Array]) -> Array:
+    """The share of the error's variance that a repeat makes again."""
+    return jax.nn.sigmoid(2 * (parameters[ERROR] - parameters[NOISE])) if NOISE in parameters else 1.0
 
 
 def _across(error: Array, blur: Array) -> Array:
@@ -134,7 +139,7 @@ def _log_chance(
 
     if len(seen) == 1:
         return jnp.log(each(signal * z, signal * error)[..., 0, :, :])
-    lasting, spare = jax.nn.sigmoid(parameters.get(PERSISTENCE, 0.0)), (signal * error) ** 2 - 2 * _FINEST**2
+    lasting, spare = _lasting(parameters), (signal * error) ** 2 - 2 * _FINEST**2
     given = each(_READINGS[:, None, None], jnp.sqrt(_FINEST**2 + spare * (1 - lasting)))
     highest, width = jax.lax.stop_gradient(given.max(axis=0)), _FINEST**2 + spare * lasting
     together = math.prod(jnp.moveaxis(given / highest, 1, 0))
@@ -152,8 +157,9 @@ def _parameters(data: Dataset, raters: list[str]) -> dict[str, Parameter]:
         "logit_outliers": Parameter(mean=-3.9, sd=0.6),
     }
     if data.ratings.assign(rater=_raters(data.ratings)).duplicated(["id", "rater"]).any():
-        parameters[f"usual_{PERSISTENCE}"] = Parameter(sd=1.2)
-        parameters[PERSISTENCE] = Parameter(per_feature=True, mean=f"usual_{PERSISTENCE}", sd=1.0)
+        # Its own prior: that a rater repeats itself exactly says nothing of the error that persists.
+        parameters[f"usual_{NOISE}"] = Parameter(mean=-1.5, sd=1.0)
+        parameters[NOISE] = Parameter(per_feature=True, mean=f"usual_{NOISE}", sd=0.7)
     if len(raters) > 1:
         parameters["rater"] = Parameter(sd=0.5, labels=tuple(f"{ERROR}[{name}]" for name in raters))
     if (
