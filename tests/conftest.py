@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 os.environ |= {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_OFFLINE_MODE": "true", "MPLBACKEND": "agg"}
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # the workers already fill the cores
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -33,7 +34,7 @@ def _compile_once(tmp_path_factory):
     cache = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "jax"
     for name, value in {
         "jax_compilation_cache_dir": str(cache),
-        "jax_persistent_cache_min_compile_time_secs": 0.2,
+        "jax_persistent_cache_min_compile_time_secs": 0.05,
     }.items():
         os.environ[name.upper()] = str(value)
         jax.config.update(name, value)
