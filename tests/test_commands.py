@@ -63,7 +63,7 @@ def test_refit_follows_a_rename_and_keeps_the_settings(folder, cli):
     assert "[bold]kindness" in out
     run = fc.refit(folder)
     assert run.options.min_reliability == 0.4
-    assert run.ratings["[bold]kindness"].notna().all()
+    assert run.ratings.groupby("id")["[bold]kindness"].count().min() > 0
     assert run.calibration is None
 
 
@@ -125,8 +125,8 @@ def test_ratings_alone_verify_nothing(tmp_path):
     kept = 0
     for seed in range(2):
         items, truth = planted(40, seed)
-        run = FileJudge(reply).run(items, tmp_path / str(seed), degree=10, looks=1, calibrate=False)
-        assert run.ratings.set_index("id")["warmth"].corr(truth["warmth"]) > 0.9
+        run = FileJudge(reply).run_at_once(items, tmp_path / str(seed), degree=10, looks=1, calibrate=False)
+        assert run.ratings.groupby("id")["warmth"].mean().corr(truth["warmth"]) > 0.9
         kept += run.features["kept"].sum()
     assert kept <= 1  # Of 10: the screen allows a false discovery in one run of twenty.
 
@@ -194,7 +194,7 @@ def test_a_second_process_is_refused(folder):
 
 
 def test_every_fit_option_is_a_flag_of_every_command_that_fits():
-    wanted = {field.name for field in fields(FitOptions)} - {"citation_function", "priors"}
+    wanted = {field.name for field in fields(FitOptions)} - {"citation_function", "priors", "channels"}
     commands = typer.main.get_command(app).commands
     for name in ("demo", "discover", "analyze", "fit", "refit", "audit"):
         assert wanted <= {parameter.name for parameter in commands[name].params}

@@ -22,7 +22,7 @@ from featurechoice.errors import FeatureChoiceWarning, InputError, Paused
 pytestmark = pytest.mark.filterwarnings("ignore::featurechoice.errors.FeatureChoiceWarning")
 
 ITEMS, _ = planted(16)
-DESIGN = {"degree": 6, "looks": 1, "ridge": 1, "calibrate": False}
+DESIGN = {"degree": 6, "looks": 1, "allowance": 0, "ridge": 1, "calibrate": False}
 ASKED = ["pairs.csv", "rationales.jsonl", "codebook.csv"]
 RESULTS = [*ASKED, "verdicts.csv", "ratings.csv", "scores.csv", "features.csv", "coefficients.csv"]
 
@@ -80,7 +80,7 @@ def test_a_refused_comparison_is_missing_and_not_uncited(clean, tmp_path):
     refused = next(call.question for call in clean[1] if stage(call) == "compare")
     with (
         Loopback(answer, faults=lambda call: "refusal" if call.question == refused else None) as server,
-        pytest.warns(FeatureChoiceWarning, match="count as missing"),
+        pytest.warns(FeatureChoiceWarning, match="counts as missing"),
     ):
         run = discover(tmp_path, server, method="pairwise")
     assert run.verdicts[list(run.features["feature"])].notna().any(axis=1).sum() == 16 * 6 // 2 - 1
@@ -103,6 +103,7 @@ def test_killed_and_interrupted_runs_finish_with_the_same_files(clean, tmp_path,
     with Loopback(answer) as server:
         command = [sys.executable, "-c", AT_A_TERMINAL, "discover", tmp_path / "items.csv", "--out", out]
         command += ["--model", MODEL, "--api-base", server.url, "--budget=50", "--price=1,4"]
+        command += ["--allowance=0"]
         command += ["--no-calibrate", "--degree=6", "--looks=1", "--ridge=1", f"--concurrency={concurrency}"]
 
         def hold_from(name, nth):
@@ -181,7 +182,7 @@ def test_a_crash_at_any_file_write_changes_no_result(clean, tmp_path, monkeypatc
 def test_a_spent_budget_pauses_with_scores_and_more_money_finishes(tmp_path):
     with Loopback(answer, faults=lambda call: "long" if stage(call) == "compare" else None) as server:
         with pytest.raises(Paused, match="budget"):
-            discover(tmp_path, server, method="pairwise", budget=0.35, price=PRICE)
+            discover(tmp_path, server, method="pairwise", budget=0.35, price=PRICE, keep_all=True)
         assert server.billed(PRICE) <= 0.35
         assert len(pd.read_csv(tmp_path / "scores.csv")) > 0
         run = discover(tmp_path, server, method="pairwise", budget=5, price=PRICE)
