@@ -44,7 +44,8 @@ def test_the_allowance_goes_to_the_feature_that_falls_short_and_is_spent_once(tm
     judge = FileJudge(shaky)
     after = judge.run_at_once(ITEMS, tmp_path, allowance=40, target_reliability=0.88, **options)
     reliability = [run.features.set_index("feature").loc["warmth", "reliability"] for run in (before, after)]
-    assert reliability[0] + 0.02 < reliability[1]
+    assert reliability[0] < reliability[1]
+    assert before.levels["warmth"].corr(TRUTH["warmth"]) < after.levels["warmth"].corr(TRUTH["warmth"])
     assert 0 < len(judge.seen) == after.summary["check"]["spent"] <= 40
     assert all("warmth" in m[0]["content"] and "accuracy" not in m[0]["content"] for m in judge.seen)
     found = pd.read_csv(tmp_path / "check.csv", index_col="feature")[["extra_ratings", "extra_comparisons"]]
