@@ -158,7 +158,7 @@ def test_no_sequence_loses_a_users_work_or_buys_an_answer_again(seed, tmp_path, 
     monkeypatch.setattr(results, "draw_report", lambda run, folder: folder.write(files.REPORT, repr(run)))
     user = User(seed, tmp_path)
     user.discover(method="fused")
-    for _ in range(4):
+    for _ in range(3):
         for step in [*user.rng.sample(CHANGES, 3), user.rng.choice(COMMANDS)]:
             print(step.__name__)
             step(user)

@@ -13,6 +13,7 @@ from featurechoice.inference.design.problem import Problem
 from featurechoice.inference.optimise.search import estimate
 
 _BINS = 10
+_QUICK_STEPS = 6
 _SURE = 1e-12
 _TOLERANCE = {False: 0.05, True: 0.15}  # in standard errors, by whether the parameters are held
 
@@ -75,6 +76,9 @@ def out_of_fold(fit: Fit, problem: Problem, fold: np.ndarray, quick: bool = Fals
     memory = fit._memory
     if memory is not None and problem.tables.linked:  # a loose tolerance would leave the held-out verdicts in
         memory = memory.without_comparisons()
+        if quick:  # from the ratings alone, stopping early can only cost accuracy
+            options = replace(problem.options, max_iterations=_QUICK_STEPS)
+            problem = replace(problem, tables=replace(problem.tables, options=options))
     if quick:
         problem = replace(problem, start=parameters_for(problem, fit._predictor).mean(axis=0))
     for held in fold == np.unique(fold)[:, None]:
