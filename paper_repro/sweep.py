@@ -14,7 +14,7 @@ from paper_repro.page import Page, spread_over_seeds
 from paper_repro.published import held_out
 from tests.scripted import stage_of
 
-SEEDS = 2
+SEEDS = 1
 DEGREES = (10, 20, PAPER_DEGREE)
 REPEATS = (1, 2, 4, 10, 20)
 MISSED_DIALS = 3  # As many as the paper's direct rubric missed.
@@ -90,7 +90,8 @@ def build(page: Page) -> None:
         "Accuracy against cost",
         "**This is a simulation: no LLM answered.** The judge is `benchmarks/small_judge.py`, on 200 texts "
         f"with {len(DIALS)} dials among 33 features. Stat.R is the mean, over the dials, of the best "
-        f"correlation with a reported feature. Figures are means of {SEEDS} data sets, with their range.",
+        f"correlation with a reported feature. Data sets per judge: {SEEDS}. Small differences, and which "
+        "dials a method misses, are partly chance.",
     )
     page.figure(_plot(results), "cost", "Stat.R against calls for four simulated judges")
     page.table(_table(results, "statistical", ".3f"))
@@ -139,7 +140,7 @@ def _table(results: pd.DataFrame, metric: str, form: str) -> pd.DataFrame:
 
 def _plot(results: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(9, 7.6), layout="constrained")
-    figure.suptitle(f"Simulation: means and ranges of {SEEDS} data sets", fontsize=11)
+    figure.suptitle(f"Simulation, not a language model. Data sets per judge: {SEEDS}", fontsize=11)
     for axes, name in zip(figure.subplots(2, 2, sharex=True, sharey=True).flat, JUDGES, strict=True):
         runs = results[results.judge == name]
         for method, style in STYLES.items():
