@@ -99,7 +99,8 @@ def build(page: Page) -> None:
         "The judges and the methods:",
         "The first judge is [matched to the paper's](published.md). Toward the third, its misreading of a "
         "text and its noise shrink to a twentieth. The fourth rates like the first and compares like the "
-        "second; no real model was measured to be like that.",
+        "second; no real model was measured to be like that. The third rates as well as our recorded judge, "
+        "but its winners are harder to predict.",
         f"The paper's method is `--preset paper` with {DEGREES[0]} to {DEGREES[-1]} comparisons per text. "
         "Unscreened adds `--keep-all`.",
         f"Ratings are direct: one per text, or the mean of up to {REPEATS[-1]}. They are given their rubric, "
