@@ -49,7 +49,6 @@ def test_adaptive_pairs_link_an_unseen_item_and_end_when_every_pair_is_used(run)
     assert adaptive_pairs(run, [list(VERDICTS.loc[0, ["first", "second"]]), IDS[:1]]) == []
 
 
-@pytest.mark.xfail(strict=True, reason="score_new reads a reference on one scale for all unlinked groups")
 def test_a_rating_is_read_against_its_own_group(run):
     classes = pd.Series([1] * 40 + [2] * 40, index=run.components.index)
     grouped = replace(

@@ -23,7 +23,7 @@ from featurechoice.inference.laplace.marginals import Compared, marginals
 from featurechoice.inference.laplace.response import respond
 from featurechoice.inference.optimise.grid import grid_of
 from featurechoice.inference.optimise.search import estimate
-from featurechoice.inference.posterior import LEVEL_AXIS, Shapes
+from featurechoice.inference.posterior import LEVEL_AXIS, Shapes, Summary
 from featurechoice.model.compiling import jit
 from featurechoice.model.density import Density, Pairs
 from featurechoice.model.numerics import NODES, WEIGHTS, Array
@@ -50,7 +50,7 @@ def score_new(
             seen. The rater's scale and error are learned from these, with the fit's own parameters held.
         groups: Where the fit has unlinked groups, the one that a new text is scored within.
     """
-    features, fitted = fit.scores.columns, fit._tables
+    features, fitted, means = fit.scores.columns, fit._tables, None
     if ratings is not None:
         ratings = ratings[ratings.reindex(columns=features).notna().any(axis="columns")]
         known = fitted.ratings if reference is None else reference[reference["id"].isin(fitted.ids)]
@@ -58,8 +58,15 @@ def score_new(
             raise InputError(
                 "This fit has no ratings, so new ones cannot be put on its scale without a reference."
             )
+        if fit.components.nunique() > 1:  # scores are centred in each group, so ratings must be too
+            table = known.reindex(columns=features).astype(float)
+            means = table.groupby(known["id"].map(fit.components)).mean()
+            known, ratings = (
+                _less_means(known, means, fit.components),
+                _less_means(ratings, means, groups or {}),
+            )
         fitted = replace(fitted, ratings=known)
-    problem, parameters, covariance, offsets = _calibrated(fit, fitted, reference is not None)
+    problem, parameters, covariance = _calibrated(fit, fitted, reference is not None)
 
     table = pd.DataFrame(columns=["first", "second", *features]) if verdicts is None else verdicts
     table = table.reindex(columns=table.columns.union(features, sort=False)).dropna(
@@ -98,10 +105,10 @@ def score_new(
     log_likelihood = np.zeros((size, len(features), len(grid_of(new.density))))
     if len(table):
         anchors = fit._positions(anchor)
-        means = np.concatenate([fit.scores.to_numpy()[anchors], np.outer(np.where(new_first, 1, -1), spread)])
+        ends = np.concatenate([fit.scores.to_numpy()[anchors], np.outer(np.where(new_first, 1, -1), spread)])
         variances = np.tile(fit.noise.to_numpy()[anchors] ** 2, (2, 1))
         pairs = new.pairs._replace(first=rows, second=rows + len(rows))
-        each = over_pairs(partial(_against_anchors, density=new.density), pairs, means, variances, values)[0]
+        each = over_pairs(partial(_against_anchors, density=new.density), pairs, ends, variances, values)[0]
         np.add.at(log_likelihood, ids.get_indexer(own), np.moveaxis(each, 0, -1))
     nothing = np.zeros((size, len(features)))
     found, levels = marginals(
@@ -109,21 +116,33 @@ def score_new(
     )
 
     stretch = np.sqrt(np.log1p(fit.scale_error.to_numpy() ** 2))
-    origin = fit._shapes.level_scores.mean(axis=0) if fit._shapes and offsets.empty else 0.0  # from centring
+    origin = (
+        fit._shapes.level_scores.mean(axis=0) if fit._shapes and reference is None else 0.0
+    )  # from centring
     shapes = Shapes(found.quantiles, found.sd, stretch, LEVEL_AXIS[:, None] * spread + origin, levels)
     scores, level = summaries(found._replace(mean=found.mean + origin), shapes)
-    if ratings is not None and len(offsets) > 1:
-        shift = offsets.reindex(ids.map(dict(groups or {}))).to_numpy()
-        se = np.hypot(scores.se, np.isnan(shift) * offsets.std(ddof=0).to_numpy())
-        centre, widened = scores.estimate - np.nan_to_num(shift), se / scores.se
-        scores = type(scores)(centre, se, *(centre + (end - scores.estimate) * widened for end in scores[2:]))
+    if means is not None and fitted.ratings is not None:
+        home = means.reindex(ids.map(dict(groups or {})))
+        added = home.fillna(means.mean()).to_numpy()
+        level = Summary(level.estimate + added, level.se, level.lower + added, level.upper + added)
+        # A text of no known group may belong with any of them.
+        between = np.nan_to_num(means.std(ddof=0) / fitted.ratings[features].std()) * spread
+        widened = np.hypot(1, home.isna().to_numpy() * between / scores.se)
+        lower, upper = (scores.estimate + (end - scores.estimate) * widened for end in scores[2:])
+        scores = Summary(scores.estimate, scores.se * widened, lower, upper)
     return score_table(ids, features, scores, level, np.zeros(scores.se.shape, bool))
 
 
-def _calibrated(
-    fit: Fit, data: Tables, new_rater: bool
-) -> tuple[Problem, np.ndarray, np.ndarray, pd.DataFrame]:
-    """The parameters, with any that the fit lacks learned now; their covariance; its groups' means."""
+def _less_means(
+    ratings: pd.DataFrame, means: pd.DataFrame, groups: Mapping[str, int] | pd.Series
+) -> pd.DataFrame:
+    """Each row less its group's mean, or without a group, the mean of all groups."""
+    own = means.reindex(ratings["id"].map(groups)).fillna(means.mean()).to_numpy()
+    return ratings.assign(**(ratings.reindex(columns=means.columns) - own))
+
+
+def _calibrated(fit: Fit, data: Tables, new_rater: bool) -> tuple[Problem, np.ndarray, np.ndarray]:
+    """The parameters, with any that the fit lacks learned now, and their covariance."""
     state = fit._predictor
     problem = build_problem(replace(data, options=replace(data.options, backend="mle", priors=None)))
     start, at = parameters_for(problem, state).mean(axis=0), pd.Index(state.terms).get_indexer(problem.keys)
@@ -145,11 +164,10 @@ def _calibrated(
         bool,
     )
     if not unknown.any():
-        return problem, start, covariance, pd.DataFrame()
+        return problem, start, covariance
     found = estimate(replace(problem, start=np.where(unknown[:, None], problem.start, start)), held=~unknown)
     covariance = respond(found, conditional(found, with_kappa=False)).by_feature
-    offsets = pd.DataFrame(found.mean).groupby(fit.components.to_numpy()[found.surface.sample]).mean()
-    return problem, found.parameters, covariance, offsets
+    return problem, found.parameters, covariance
 
 
 @jit("density")
