@@ -1,5 +1,6 @@
 """One contract for the optimiser and for NUTS."""
 
+import jax
 import numpy as np
 import numpyro.distributions as dist
 import pandas as pd
@@ -183,3 +184,22 @@ def test_short_chains_warn_and_say_what_to_do(study):
         run = fc.fit(study[0], backend="nuts", ridge=0.5, draws=10, warmup=10)
     assert not run.converged
     assert any("effective sample size" in str(w.message) and "Raise draws" in str(w.message) for w in caught)
+
+
+def test_the_whitened_model_is_the_same_density_in_rounder_coordinates(runs):
+    model = fc.numpyro_model(runs["mle"])
+    transform, size = model.whitening
+    white = np.random.default_rng(0).standard_normal(size).astype(np.float32)
+    sites, log_jacobian = jax.jit(transform)(white)
+    whitened = jax.jit(lambda white: log_density(model.whitened(), (), {}, {"white": white})[0])
+    plain = jax.jit(lambda sites: log_density(model, (), {}, sites)[0])
+    assert whitened(white) == pytest.approx(plain(sites) + log_jacobian, rel=1e-5)
+    assert whitened(0 * white) - whitened(white) == pytest.approx(size / 2, rel=0.3)
+
+
+@pytest.mark.filterwarnings("ignore:Estimated shape parameter")
+def test_loo_ranks_a_fit_with_its_standard_error(runs):
+    table = fc.compare_fits({"a": runs["nuts"], "b": runs["nuts"]}, method="loo")
+    within_sample = runs["nuts"].posterior["log_likelihood"]["verdicts"].mean(("chain", "draw")).sum().item()
+    assert within_sample - 200 < table.at["a", "elpd"] < within_sample
+    assert table["se"].min() > 10 and not table[["difference", "difference_se"]].any(axis=None)

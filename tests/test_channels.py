@@ -7,6 +7,7 @@ import pytest
 from conftest import shared
 
 import featurechoice as fc
+from featurechoice.analysis.new_texts import score_new
 
 PAIRS, TRUTH = fc.simulate(60, 4, 30, spread=1.5, seed=5)
 PAIRS = PAIRS[["first", "second"]]
@@ -100,3 +101,15 @@ def test_held_out_comparisons_prefer_the_true_model_and_a_check_exposes_the_fals
     assert right.table["p_greater"].between(0.01, 0.99).all()
     assert wrong.table.set_index("statistic").at["Share won by the first text", "p_greater"] == 0
     assert len(wrong.plot().axes) == 5
+
+
+def test_anchors_are_read_with_their_judges_position_effect():
+    position = np.where(JUDGE[:, None] % 2, 1.5, -1.5)
+    pairs = PAIRS.assign(judge=np.where(JUDGE % 2, "early", "late"))
+    run = fc.fit(fc.simulate_verdicts(TRUTH, pairs, position=position), winner="judge")
+    anchors = pd.DataFrame({"second": TRUTH.index, "mode": "asked"})
+    asked = pd.concat(anchors.assign(first=name, judge=name) for name in ("early", "late"))
+    average = pd.DataFrame(0.0, ["early", "late"], TRUTH.columns)
+    position = np.where(asked[["judge"]] == "early", 1.5, -1.5)
+    verdicts = fc.simulate_verdicts(pd.concat([TRUTH, average]), asked, gamma=20, position=position)
+    assert score_new(run, verdicts=verdicts).groupby("item")["score"].mean().abs().max() < 0.5

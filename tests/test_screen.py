@@ -61,3 +61,18 @@ def test_near_copies_of_a_feature_and_of_length_are_flagged():
         "Near copy of text length",
         "Near copy of 'feature3'",
     ]
+
+
+@pytest.mark.filterwarnings("ignore::featurechoice.FeatureChoiceWarning")
+def test_rows_that_list_the_winner_first_are_named_as_the_cause():
+    cited = VERDICTS[VERDICTS["feature3"] != 0]
+    ends = np.where(cited[["feature3"]] > 0, cited[["first", "second"]], cited[["second", "first"]])
+    table = pd.DataFrame(ends, columns=["first", "second"]).assign(wit=1)
+    assert "--winner 0" in fc.fit(table).features.at[0, "reason"]
+    assert fc.fit(table, winner="0").scores["wit"].corr(TRUTH["feature3"]) > 0.8
+
+
+def test_a_cut_rubric_says_why_and_warns_of_nothing():
+    features = fc.fit(VERDICTS, drop="feature2", max_features=1).features
+    assert list(features["kept"]) == [False, False, True, False]
+    assert list(features["reason"][1:]) == ["Cut on request.", "", "Cut to keep the rubric to a size of 1."]

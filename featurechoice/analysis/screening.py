@@ -90,7 +90,7 @@ def screen(features: pd.DataFrame, data: Tables, verdicts: pd.DataFrame) -> pd.D
         over = kept & ~named & ((kept & ~named).cumsum() > options.max_features - (kept & named).sum())
         kept, reason = (
             kept & ~over,
-            reason.mask(over, f"{CUT} to keep the rubric to {options.max_features} features."),
+            reason.mask(over, f"{CUT} to keep the rubric to a size of {options.max_features}."),
         )
     return features.assign(
         kept=kept, reason=reason.mask(names.isin(options.drop), f"{CUT} on request."), differs_by=differs_by
