@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -49,6 +50,8 @@ def test_the_snippets(tmp_path, monkeypatch):
         monkeypatch.setenv("OLLAMA_API_BASE", server.root)
         for name in ("OPENAI_API_BASE", "OPENAI_BASE_URL"):
             monkeypatch.setenv(name, server.url)
+        # The scripted judge rates one feature at random, and each purchase for it would cost another fit.
+        monkeypatch.setattr(fc, "discover", partial(fc.discover, allowance=0, calibrate=False))
         names = {}
         for block in blocks("python"):
             exec(block, names)
