@@ -18,7 +18,7 @@ import pandas as pd
 
 import featurechoice as fc
 from benchmarks.corpora import CORPORA, Corpus
-from featurechoice.data.folder import write_json
+from featurechoice.data.disk import write_json
 from featurechoice.data.guides import read_guides
 from featurechoice.data.rationales import read_rationales, write_rationales
 from featurechoice.data.tables import write_csv

@@ -16,7 +16,7 @@ from typing import NamedTuple, Self, TypedDict
 import pandas as pd
 
 from featurechoice.data.cells import as_text, fold_case, numbers, refuse_rows
-from featurechoice.data.folder import PathLike, read_json, write_json
+from featurechoice.data.disk import PathLike, read_json, write_json
 from featurechoice.data.limits import MAX_FEATURES, check_limit
 from featurechoice.data.names import feature_name
 from featurechoice.data.tables import Source, read_table, write_csv

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from featurechoice.data.cells import cell_text, clean_text, is_marker
-from featurechoice.data.folder import read_text, reading
+from featurechoice.data.disk import read_text, reading
 from featurechoice.data.length import word_count
 from featurechoice.data.limits import MAX_TEXT_CHARACTERS, MAX_TEXTS, check_limit
 from featurechoice.data.workbooks import check_unpacked_size

@@ -11,7 +11,7 @@ import pandas as pd
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from featurechoice.data.cells import NO_VALUE, cell_text, fold_case, is_marker
-from featurechoice.data.folder import PathLike, write_text
+from featurechoice.data.disk import PathLike, write_text
 from featurechoice.data.limits import MAX_COMPARISONS, check_limit
 from featurechoice.data.names import PAIR_COLUMNS
 from featurechoice.data.tables import JSON_SUFFIXES, Source, json_records, read_table

@@ -14,7 +14,7 @@ import pandas as pd
 
 from featurechoice.data.cells import as_text, cell_text, fold_case, is_blank
 from featurechoice.data.delimited import FORMULA, read_delimited
-from featurechoice.data.folder import PathLike, reading, replacing
+from featurechoice.data.disk import PathLike, reading, replacing
 from featurechoice.data.limits import MAX_ROWS, check_limit
 from featurechoice.data.workbooks import read_workbook
 from featurechoice.errors import InputError

@@ -16,7 +16,7 @@ from featurechoice.data.cells import (
     refuse_spoiled_numbers,
 )
 from featurechoice.data.codebook import Codebook, fold_of
-from featurechoice.data.folder import PathLike
+from featurechoice.data.disk import PathLike
 from featurechoice.data.limits import MAX_COMPARISONS, MAX_FEATURES, MAX_ITEMS, check_limit
 from featurechoice.data.names import COVARIATE_PREFIX, LABEL_COLUMNS, PAIR_COLUMNS, feature_name
 from featurechoice.data.rationales import Mode, NamedDifference, Rationale

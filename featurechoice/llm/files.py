@@ -7,7 +7,7 @@ from dataclasses import replace
 from importlib import resources
 from pathlib import Path
 
-from featurechoice.data.folder import reading
+from featurechoice.data.disk import reading
 from featurechoice.errors import Paused
 from featurechoice.llm.budget import Charge
 from featurechoice.llm.endpoints import limit_field

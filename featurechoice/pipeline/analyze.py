@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 import pandas as pd
 
 from featurechoice.data.codebook import Codebook, read_codebook, write_codebook
-from featurechoice.data.folder import PathLike
+from featurechoice.data.disk import PathLike
 from featurechoice.data.logs.columns import BLIND
 from featurechoice.data.rationales import (
     Rationale,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, Unpack, overload
 
 import pandas as pd
 
-from featurechoice.data.folder import PathLike
+from featurechoice.data.disk import PathLike
 from featurechoice.data.logs.battles import fingerprint
 from featurechoice.data.logs.columns import PROMPT
 from featurechoice.data.logs.reading import Log, prompts_of, read_log

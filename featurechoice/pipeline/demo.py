@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal, Unpack
 
-from featurechoice.data.folder import PathLike, read_json, read_text
+from featurechoice.data.disk import PathLike, read_json, read_text
 from featurechoice.errors import InputError
 from featurechoice.inference.options import FitOptions
 from featurechoice.pipeline.analyze import run_on_rationales

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 import pandas as pd
 
 from featurechoice.data.cells import as_text, ids
-from featurechoice.data.folder import PathLike
+from featurechoice.data.disk import PathLike
 from featurechoice.data.items import read_items
 from featurechoice.data.tables import Source, read_table
 from featurechoice.errors import FeatureChoiceWarning, InputError

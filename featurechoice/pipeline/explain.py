@@ -6,8 +6,8 @@ from typing import Unpack
 import pandas as pd
 
 from featurechoice.data.cells import cell_text, fold_case
+from featurechoice.data.disk import PathLike
 from featurechoice.data.explanations import COLUMNS, text_mark
-from featurechoice.data.folder import PathLike
 from featurechoice.data.tables import read_table
 from featurechoice.errors import InputError, Paused
 from featurechoice.llm import CallOptions

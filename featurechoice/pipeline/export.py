@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from featurechoice.data.folder import PathLike, write_text
+from featurechoice.data.disk import PathLike, write_text
 from featurechoice.errors import InputError
 from featurechoice.report.export_tables import rubric_table, score_table
 from featurechoice.report.rubric import rubric_of

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 import pandas as pd
 
 from featurechoice.analysis.result import Fit
-from featurechoice.data.folder import PathLike
+from featurechoice.data.disk import PathLike
 from featurechoice.data.tables import Source
 from featurechoice.data.verdicts import read_pairs, read_verdicts
 from featurechoice.inference.options import FitOptions

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from featurechoice.analysis.groups.judged import Judged
-from featurechoice.data.folder import PathLike
+from featurechoice.data.disk import PathLike
 from featurechoice.data.guides import read_guides
 from featurechoice.data.labels import LEAST_LABELS, Labels, blind_codes, read_labels
 from featurechoice.data.logs.columns import PROMPT

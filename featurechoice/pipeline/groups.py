@@ -7,7 +7,7 @@ import pandas as pd
 
 from featurechoice.analysis.groups.contrasts import compare_groups
 from featurechoice.analysis.groups.result import Groups
-from featurechoice.data.folder import PathLike
+from featurechoice.data.disk import PathLike
 from featurechoice.data.tables import Source
 from featurechoice.data.verdicts import feature_columns, read_verdicts
 from featurechoice.pipeline.grading import labels_of

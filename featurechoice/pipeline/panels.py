@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from featurechoice.data.folder import PathLike, read_text
+from featurechoice.data.disk import PathLike, read_text
 from featurechoice.errors import InputError
 from featurechoice.llm import Door, Settings
 from featurechoice.runs.folder import Folder

@@ -12,7 +12,7 @@ import pandas as pd
 
 from featurechoice.analysis.new_texts import score_new
 from featurechoice.data.codebook import Codebook
-from featurechoice.data.folder import PathLike
+from featurechoice.data.disk import PathLike
 from featurechoice.data.guides import read_guides
 from featurechoice.data.items import read_items
 from featurechoice.data.ratings import carry_ratings, read_ratings

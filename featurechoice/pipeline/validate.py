@@ -8,7 +8,7 @@ from typing import overload
 from featurechoice.analysis.outcome import blind_fit
 from featurechoice.analysis.overall.fitting import fit_overall
 from featurechoice.analysis.validation import Validation, check_judge
-from featurechoice.data.folder import PathLike
+from featurechoice.data.disk import PathLike
 from featurechoice.data.tables import Source
 from featurechoice.errors import InputError
 from featurechoice.pipeline.grading import labels_of, write_sheet

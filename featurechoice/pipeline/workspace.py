@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from importlib.metadata import version
 from typing import Any
 
-from featurechoice.data.folder import PathLike
+from featurechoice.data.disk import PathLike
 from featurechoice.data.tables import read_table
 from featurechoice.errors import InputError
 from featurechoice.pipeline.panels import describe_panel, route_seal

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from filelock import FileLock, Timeout
 
-from featurechoice.data.folder import PathLike, write_json, write_text, writing_to
+from featurechoice.data.disk import PathLike, write_json, write_text, writing_to
 from featurechoice.errors import FeatureChoiceWarning, InputError
 from featurechoice.runs import files
 from featurechoice.runs.files import Kind, RunFile

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from featurechoice.data.folder import read_json, write_json
+from featurechoice.data.disk import read_json, write_json
 from featurechoice.data.items import read_items
 from featurechoice.data.verdicts import read_pairs
 from featurechoice.errors import InputError

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any, NoReturn
 
-from featurechoice.data.folder import reading
+from featurechoice.data.disk import reading
 from featurechoice.errors import InputError
 from featurechoice.runs import files
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from featurechoice.data.cells import as_text
-from featurechoice.data.folder import PathLike, replacing
+from featurechoice.data.disk import PathLike, replacing
 from featurechoice.data.tables import write_csv
 from featurechoice.errors import InputError
 from featurechoice.runs import files

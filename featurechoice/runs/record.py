@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from featurechoice.data.folder import read_json, reading, write_json
+from featurechoice.data.disk import read_json, reading, write_json
 from featurechoice.errors import InputError
 from featurechoice.runs import files
 from featurechoice.runs.summary import FORMAT_VERSION

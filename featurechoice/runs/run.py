@@ -14,7 +14,7 @@ from featurechoice.analysis.calibration import Calibration
 from featurechoice.analysis.result import Fit
 from featurechoice.data.cells import infer_numbers
 from featurechoice.data.codebook import Codebook, read_codebook
-from featurechoice.data.folder import PathLike
+from featurechoice.data.disk import PathLike
 from featurechoice.data.rationales import Rationale, read_rationales
 from featurechoice.data.tables import read_table, write_csv
 from featurechoice.data.verdicts import feature_columns

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from featurechoice.analysis.result import Fit
-from featurechoice.data.folder import PathLike, read_json, reading, replacing, write_json
+from featurechoice.data.disk import PathLike, read_json, reading, replacing, write_json
 from featurechoice.data.tables import write_csv
 from featurechoice.errors import InputError
 from featurechoice.inference.optimise.memory import Memory

@@ -9,7 +9,7 @@ import pandas as pd
 
 from featurechoice.analysis.groups.result import Groups
 from featurechoice.analysis.validation import Validation
-from featurechoice.data.folder import read_json, write_json
+from featurechoice.data.disk import read_json, write_json
 from featurechoice.runs import files
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from featurechoice.data.cells import as_text
-from featurechoice.data.folder import write_text
+from featurechoice.data.disk import write_text
 from featurechoice.data.rationales import Rationale, read_rationales, write_rationales
 from featurechoice.data.tables import read_table, write_csv
 from featurechoice.data.verdicts import write_verdicts

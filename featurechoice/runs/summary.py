@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from featurechoice.data.folder import PathLike, read_json
+from featurechoice.data.disk import PathLike, read_json
 from featurechoice.errors import InputError
 from featurechoice.runs import files
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from platformdirs import user_state_path
 
-from featurechoice.data.folder import write_text
+from featurechoice.data.disk import write_text
 from featurechoice.errors import InputError
 from featurechoice.runs.record import digest_of
 

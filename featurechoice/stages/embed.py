@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from featurechoice.data.folder import PathLike
+from featurechoice.data.disk import PathLike
 from featurechoice.errors import InputError
 
 MODEL = "Xenova/all-MiniLM-L6-v2"

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from featurechoice.data.cells import as_text
-from featurechoice.data.folder import PathLike, read_text
+from featurechoice.data.disk import PathLike, read_text
 from featurechoice.data.quotations import locate
 from featurechoice.errors import InputError
 

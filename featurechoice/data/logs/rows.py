@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from featurechoice.data.cells import fold_case
-from featurechoice.data.folder import reading
+from featurechoice.data.disk import reading
 from featurechoice.data.limits import MAX_FILE_BYTES, check_limit
 from featurechoice.data.rationales import RationaleSource
 from featurechoice.data.tables import JSON_SUFFIXES, MissingColumn, json_records, read_table
