@@ -43,5 +43,5 @@ def measure(spread: float, rated: bool, seeds: int) -> dict[str, object]:
 
 
 if __name__ == "__main__":
-    seeds = int(sys.argv[1]) if sys.argv[1:] else 8
+    seeds = int(sys.argv[1]) if sys.argv[1:] else 6
     print_table(measure(spread, rated, seeds) for rated, spread in product((False, True), (1, 2, 3.5)))

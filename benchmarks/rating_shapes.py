@@ -103,9 +103,7 @@ def measure(shape: Shape, dense: bool, seed: int) -> dict[str, float]:
         / run.scores.std(ddof=0)
     ).sum(axis=1)
     found["Total"] = true_total[total.index].between(total["lower"], total["upper"]).mean()
-    return {name: 100 * share for name, share in found.items()} | {
-        "r of levels": 100 * run.levels.corrwith(levels).mean()
-    }
+    return {name: 100 * share for name, share in found.items()}
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from featurechoice.data import delimited, folder, items, verdicts
+from featurechoice.data import delimited, disk, items, verdicts
 from featurechoice.data.items import read_items
 from featurechoice.data.ratings import read_ratings
 from featurechoice.data.rationales import read_rationales, write_rationales
@@ -222,7 +222,7 @@ def test_negative_numbers_stay_numbers():
         (verdicts, "MAX_COMPARISONS", read_verdicts, "first,second,a\n" + "x,y,1\n" * 3),
         (delimited, "MAX_ROWS", read_items, "text\na\nb\nc\n"),
         (delimited, "MAX_COLUMNS", read_items, "text,a,b\nx,1,2\n"),
-        (folder, "MAX_FILE_BYTES", read_items, "text\na\n"),
+        (disk, "MAX_FILE_BYTES", read_items, "text\na\n"),
     ],
 )
 def test_input_past_a_limit_is_refused(saved, monkeypatch, module, limit, reader, content):
@@ -233,7 +233,7 @@ def test_input_past_a_limit_is_refused(saved, monkeypatch, module, limit, reader
 
 def test_a_failed_write_leaves_the_old_file(saved, tmp_path):
     path = saved("old")
-    with pytest.raises(KeyboardInterrupt), folder.replacing(path) as scratch:
+    with pytest.raises(KeyboardInterrupt), disk.replacing(path) as scratch:
         scratch.write_text("half")
         raise KeyboardInterrupt
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
