@@ -193,8 +193,8 @@ def test_the_whitened_model_is_the_same_density_in_rounder_coordinates(runs):
     sites, log_jacobian = jax.jit(transform)(white)
     whitened = jax.jit(lambda white: log_density(model.whitened(), (), {}, {"white": white})[0])
     plain = jax.jit(lambda sites: log_density(model, (), {}, sites)[0])
-    assert whitened(white) == pytest.approx(plain(sites) + log_jacobian, rel=1e-5)
-    assert whitened(0 * white) - whitened(white) == pytest.approx(size / 2, rel=0.3)
+    assert float(whitened(white)) == pytest.approx(float(plain(sites) + log_jacobian), rel=1e-5)
+    assert float(whitened(0 * white) - whitened(white)) == pytest.approx(size / 2, rel=0.3)
 
 
 @pytest.mark.filterwarnings("ignore:Estimated shape parameter")

@@ -44,9 +44,7 @@ def payload(run: Run, rubric: Sequence[Feature], evidence: Evidence, wanted: Ite
         "order": [feature.column for feature in rubric],
         "tables": _tables(run, features),
         "contradicted": np.flatnonzero(wide(run, "contradicted")).tolist(),
-        "overall": None
-        if overall is None
-        else overall.drop(columns=["lower", "upper"]).round(4).to_dict("list"),
+        "overall": None if overall is None else overall.round(4).to_dict("list"),
         "audit": None if run.audit is None else _pulls(run.audit, run.scores.index),
         "groups": run.components.tolist() if grouped else None,
         "groupNames": _group_names(run, own) if grouped else None,

@@ -59,8 +59,8 @@ class Ranking {
   // Null where there are no weights to rank by.
   static ofChoices() {
     if (byOverall()) {
-      const { score, se } = data.overall;
-      const totals = score.map((total, i) => ({ total, se: se[i] }));
+      const { score, se, lower, upper } = data.overall;
+      const totals = score.map((total, i) => ({ total, se: se[i], lower: lower[i], upper: upper[i] }));
       // Where the overall places run across groups that the features leave unlinked, they are found anew in each.
       const within = [...members.values()].every((group) => group.some((i) => data.overall.rank[i] === 1));
       return new Ranking(totals, within ? data.overall : null);
@@ -102,8 +102,8 @@ class Ranking {
   }
 
   interval(i) {
-    const { total, se } = this.totals[i];
-    return [total, total - Z * se, total + Z * se];
+    const { total, se, lower, upper } = this.totals[i];
+    return [total, lower ?? total - Z * se, upper ?? total + Z * se];
   }
 
   // The least and the most that these texts' totals could be.
