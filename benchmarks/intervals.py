@@ -1,5 +1,6 @@
 """How often 95% score intervals hold the truth, and whether a fit that falls short has warned."""
 
+import sys
 from itertools import product
 
 import numpy as np
@@ -14,9 +15,9 @@ OPTIMISED = {"Default": {}, "Paper preset": {"preset": "paper"}, "Ridge 1": {"ri
 def measure(seed: int, spread: float, degree: int) -> dict[str, object]:
     gamma = np.full(FEATURES, -5) if spread == 5 else np.linspace(-3, -1, FEATURES)
     verdicts, truth = fc.simulate(200, FEATURES, degree, spread=spread, gamma=gamma, seed=seed)
-    row: dict[str, object] = {"Spread": spread, "Per item": degree, "NUTS": ""}
-    if degree == DEGREES[0]:
-        posterior = quiet_fit(verdicts, backend="nuts", keep_all=True, draws=250, warmup=100)[0]
+    row: dict[str, object] = {"Spread": spread, "Per item": degree}
+    if "--nuts" in sys.argv:
+        posterior = quiet_fit(verdicts, backend="nuts", keep_all=True, draws=500, warmup=200)[0]
         row["NUTS"] = percent(coverage(posterior, truth))
     for name, options in OPTIMISED.items():
         tables = [verdicts[["first", "second", *truth.columns[i::FITS]]] for i in range(FITS)]
