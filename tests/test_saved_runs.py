@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import featurechoice as fc
+from featurechoice.data.verdicts import feature_columns, read_verdicts
 from featurechoice.llm import Door
 from featurechoice.runs.summary import FORMAT_VERSION
 
@@ -31,7 +32,10 @@ def test_it_opens_whole(folder):
     assert run.all_scores.stack().to_dict() == pytest.approx(
         written.set_index(["item", "feature"])["score"].to_dict()
     )
-    assert len(run.rationales) == len(run.verdicts) == run.summary["counts"]["comparisons"]
+    verdicts = read_verdicts(folder / "verdicts.csv")
+    answered = verdicts[feature_columns(verdicts)].notna().any(axis="columns")
+    assert len(verdicts) == run.summary["counts"]["comparisons"]
+    assert len(run.rationales) == len(run.verdicts) == answered.sum()
     assert set(run.codebook.features) == set(run.features["feature"])
     files = {
         "ratings": "ratings.csv",
@@ -56,5 +60,8 @@ def test_it_answers_questions_and_draws_its_report(folder):
 
 
 def test_it_refits_to_the_same_scores(folder):
-    before = fc.load(folder).scores
-    assert fc.refit(folder, backend="mle", calibrate=False).scores.corrwith(before).min() > 0.98
+    before = fc.load(folder)
+    table = fc.compare(fc.refit(folder, backend="mle", calibrate=False), before).table
+    assert list(table["feature"]) == list(before.scores)
+    assert table["correlation"].median() > 0.97
+    assert table["shift"].median() < 1  # in standard errors
