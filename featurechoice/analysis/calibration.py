@@ -10,7 +10,9 @@ from featurechoice.analysis.prediction import VERDICTS, chances, cited_and_first
 from featurechoice.analysis.result import Fit
 from featurechoice.errors import InputError
 from featurechoice.inference.design.problem import Problem
+from featurechoice.inference.devices import one_blas_thread
 from featurechoice.inference.optimise.search import estimate
+from featurechoice.inference.optimise.surface import side_by_side
 
 _BINS = 10
 _QUICK_STEPS = 6
@@ -81,11 +83,15 @@ def out_of_fold(fit: Fit, problem: Problem, fold: np.ndarray, quick: bool = Fals
             problem = replace(problem, tables=replace(problem.tables, options=options))
     if quick:
         problem = replace(problem, start=parameters_for(problem, fit._predictor).mean(axis=0))
-    for held in fold == np.unique(fold)[:, None]:
+
+    def predict(held: np.ndarray) -> None:
         fixed = np.full(len(problem.rows), quick)
         found = estimate(problem.without(held), memory, held=fixed, tolerance=_TOLERANCE[quick])
         verdicts = chances(problem, found.mean[None], found.variance, found.parameters[None])[VERDICTS]
         predicted[:, held] = np.array(cited_and_first(verdicts))[:, held]
+
+    with one_blas_thread():
+        list(side_by_side(problem, predict, fold == np.unique(fold)[:, None]))
     return predicted
 
 

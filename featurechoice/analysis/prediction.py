@@ -13,7 +13,7 @@ from featurechoice.inference.design.tables import Tables
 from featurechoice.inference.devices import over_pairs
 from featurechoice.inference.posterior import Predictor
 from featurechoice.model.compiling import jit
-from featurechoice.model.density import Density, Pairs, pair_nodes
+from featurechoice.model.density import Density, Pairs, expected, over_nodes
 from featurechoice.model.numerics import Array
 
 VERDICTS = "verdicts"
@@ -23,14 +23,11 @@ VERDICTS = "verdicts"
 def _chances(
     pairs: Pairs, means: tuple, variances: tuple | None, parameters: Array, density: Density
 ) -> tuple[dict, None]:
-    gap, total, weights = pair_nodes(means, variances)
-    found = {}
+    found, level = {}, jnp.zeros_like(means[0])
     for site in density.sites:
-        chances = jnp.sum(
-            weights * jnp.exp(density.outcome_log_probabilities(pairs, gap, total, parameters, site)), axis=1
-        )
-        spoken = density.outcome_log_probabilities(pairs, 0 * gap[0], 0 * gap[0], parameters, site) != 0
-        found[site] = jnp.where(spoken, chances, jnp.nan)
+        logs = partial(density.outcome_log_probabilities, pairs, parameters=parameters, site=site)
+        chances = expected(jnp.exp(over_nodes(logs, means, variances)))
+        found[site] = jnp.where(logs(level, level) != 0, chances, jnp.nan)
     return found, None
 
 

@@ -1,7 +1,6 @@
 """The command line: argument parsing and printing only. Each command imports the libraries it needs."""
 
 import os
-import platform
 import sys
 import warnings
 from pathlib import Path
@@ -10,18 +9,14 @@ from featurechoice.cli import commands  # noqa: F401 (importing them adds them t
 from featurechoice.cli.app import app
 from featurechoice.cli.printing import say, show_warning
 from featurechoice.errors import FeatureChoiceError, FeatureChoiceWarning
+from featurechoice.model import code_store
 
 
 def _keep_compiled_code() -> None:
-    """Compiling is most of a small fit, so the command keeps up to 200 MB of it, unless JAX is set otherwise.
-
-    Machines that share a home folder may have different processors.
-    """
+    """Compiling is most of a small fit, so the command keeps its code, unless JAX has been given a cache."""
     home = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-        os.environ["JAX_COMPILATION_CACHE_DIR"] = str(home / "featurechoice" / f"jax-{platform.node()}")
-        os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", "200000000")
-        os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.05")
+        code_store.opened = code_store.CodeStore(home / "featurechoice" / "compiled")
 
 
 def main(arguments: list[str] | None = None) -> None:

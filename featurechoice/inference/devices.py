@@ -1,11 +1,13 @@
 """Getting arrays to the devices: padded to a few shapes, so that refits reuse compiled code, and sharded."""
 
 import math
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from operator import itemgetter
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
@@ -14,8 +16,11 @@ from threadpoolctl import ThreadpoolController
 
 from featurechoice.model.density import Pairs, Seen
 
+A, B = TypeVar("A"), TypeVar("B")
+
+CORES = min(os.cpu_count() or 1, 8)
 _CHUNK_CELLS = 16_384  # evaluated at once on a CPU, so that their intermediates stay in its cache
-_DOUBLE_CELLS = 4_000_000  # from here, results per cell are kept in single precision
+_DOUBLE_CELLS = 4_000_000  # from here, results per cell are worked out in single precision
 
 
 @cache
@@ -30,6 +35,20 @@ def one_blas_thread() -> Iterator[None]:
     """A fit's matrices are too small for BLAS to share out, and its idle threads would spin against JAX's."""
     with _thread_pools().limit(limits=1, user_api="blas"):
         yield
+
+
+def on_each_core(work: Callable[[A], B], jobs: Iterable[A]) -> Iterator[B]:
+    """`map`, in threads. Code that is sharded among devices must not be started from two at once."""
+    pool = ThreadPoolExecutor(CORES if jax.local_device_count() == 1 else 1)
+    try:
+        yield from pool.map(work, jobs)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def in_single_precision(tree: Any) -> Any:
+    """Every array of doubles as floats."""
+    return jax.tree.map(lambda a: a.astype(np.float32) if a.dtype == np.float64 else a, tree)
 
 
 def bucket(size: int, least: int) -> int:
@@ -74,10 +93,10 @@ def repeat_last(array: np.ndarray, width: int) -> np.ndarray:
     return array[..., np.minimum(np.arange(width), array.shape[-1] - 1)]
 
 
-def chunked(pairs: Pairs, width: int) -> Pairs:
-    """The comparisons padded with missing ones, with a leading axis over chunks."""
+def chunked(pairs: Pairs, width: int, shares: int = 1) -> Pairs:
+    """The comparisons padded with missing ones, with a leading axis over chunks that `shares` divides."""
     most = max(_CHUNK_CELLS // width, 256) if jax.default_backend() == "cpu" else 65_536
-    count = bucket(math.ceil(len(pairs.first) / most), 1)
+    count = shares * bucket(math.ceil(len(pairs.first) / most / shares), 1)
     size = bucket(math.ceil(len(pairs.first) / count), 256)
 
     def cut(seen: Seen) -> Seen:
@@ -122,16 +141,21 @@ def over_pairs(
     chunks, joined, total = chunked(pairs, width), None, 0.0
     means, parameters = pad(means, width), repeat_last(parameters, width)
     variances = None if variances is None else repeat_last(variances, width)
-    size = chunks.first.shape[1]
-    kind = np.float64 if rows * features < _DOUBLE_CELLS else np.float32
-    with jax.enable_x64(True):
-        for index, start in enumerate(range(0, rows, size)):
-            chunk = jax.tree.map(itemgetter(index), chunks)
-            ends = [a if a is None else (a[chunk.first], a[chunk.second]) for a in (means, variances)]
-            outputs, summed = function(chunk, *ends, parameters)
-            total += 0 if summed is None else np.asarray(summed)[..., :features]
-            if joined is None:
-                joined = jax.tree.map(lambda a: np.empty((*a.shape[:-2], rows, features), kind), outputs)
-            for target, output in zip(jax.tree.leaves(joined), jax.tree.leaves(outputs), strict=True):
-                target[..., start : start + size, :] = np.asarray(output)[..., : rows - start, :features]
+    size, double = chunks.first.shape[1], rows * features < _DOUBLE_CELLS
+    if not double:
+        chunks, means, variances, parameters = in_single_precision((chunks, means, variances, parameters))
+
+    def of_chunk(start: int) -> Any:
+        chunk = jax.tree.map(itemgetter(start // size), chunks)
+        ends = [a if a is None else (a[chunk.first], a[chunk.second]) for a in (means, variances)]
+        with jax.enable_x64(double):
+            return jax.tree.map(np.asarray, function(chunk, *ends, parameters))
+
+    starts = range(0, rows, size)
+    for start, (outputs, summed) in zip(starts, on_each_core(of_chunk, starts), strict=True):
+        total += 0 if summed is None else summed[..., :features].astype(float)
+        if joined is None:
+            joined = jax.tree.map(lambda a: np.empty((*a.shape[:-2], rows, features), a.dtype), outputs)
+        for target, output in zip(jax.tree.leaves(joined), jax.tree.leaves(outputs), strict=True):
+            target[..., start : start + size, :] = output[..., : rows - start, :features]
     return joined, total

@@ -1,9 +1,10 @@
 """The joint density: every channel's log probability on the same scores. Both backends evaluate only this."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -133,21 +134,30 @@ def text_log_probability(part: Part, seen: Seen, score: Array, spread: Array, pa
     )
 
 
-def pair_nodes(
-    means: tuple[Array, Array], variances: tuple[Array, Array] | None
-) -> tuple[Array, Array, Array]:
-    """Gauss-Hermite nodes of two normal scores' gap and total, on a new first axis, and their weights."""
+def over_nodes(
+    function: Callable[[Array, Array], Any], means: tuple[Array, Array], variances: tuple[Array, Array] | None
+) -> Any:
+    """`function(gap, total)` at the Gauss-Hermite nodes of two normal scores, stacked on a new first axis.
+
+    A loop, since the compiler turns one expression over all the nodes into code that is half as fast.
+    """
     gap, total = means[0] - means[1], means[0] + means[1]
     if variances is None:
-        return gap[None], total[None], jnp.ones((1, 1, 1))
+        return jax.tree.map(lambda found: found[None], function(gap, total))
     first, second = variances
-    sd, rule = jnp.sqrt(first + second), np.column_stack([NODES**0, NODES, ACROSS])
-    totals = jnp.stack([total, (first - second) / sd, 2 * jnp.sqrt(first * second) / sd])
-    return (
-        jnp.tensordot(rule[:, :2], jnp.stack([gap, sd]), 1),
-        jnp.tensordot(rule, totals, 1),
-        WEIGHTS[:, None, None],
+    sd = jnp.sqrt(first + second)
+    along, across = (first - second) / sd, 2 * jnp.sqrt(first * second) / sd
+    return jax.lax.map(
+        lambda node: function(gap + node[0] * sd, total + node[0] * along + node[1] * across),
+        np.column_stack([NODES, ACROSS]).astype(gap.dtype),
     )
+
+
+def expected(at_nodes: Array, weights: np.ndarray = WEIGHTS) -> Array:
+    """The weighted sum over what `over_nodes` stacked."""
+    if len(at_nodes) == 1:
+        return at_nodes[0]
+    return sum(weight * found for weight, found in zip(weights.tolist(), jnp.unstack(at_nodes), strict=True))
 
 
 class Priors(NamedTuple):

@@ -26,14 +26,15 @@ def _log1p_fraction(points: int) -> list[list[Any]]:
     return [part.coef.tolist() for part in parts]
 
 
-_FRACTION = _log1p_fraction(8)  # good to 1e-12 for t up to 1
+_FRACTIONS = {4: _log1p_fraction(5), 8: _log1p_fraction(8)}  # by bytes per number: to 3e-8 and to 1e-12
 
 
 @jax.custom_jvp
 def softplus(x: Array) -> Array:
     """log(1 + exp(x)) without overflow, and without a logarithm, which a CPU computes one cell at a time."""
     tail = jnp.exp(-jnp.abs(x))
-    above, below = (reduce(lambda sum_, c: sum_ * tail + c, reversed(part)) for part in _FRACTION)
+    fraction = _FRACTIONS[max(tail.dtype.itemsize, 4)]
+    above, below = (reduce(lambda sum_, c: sum_ * tail + c, reversed(part)) for part in fraction)
     return jnp.maximum(x, 0) + tail * above / below
 
 

@@ -76,6 +76,8 @@ class Graph:
 
     def centre(self, values: np.ndarray) -> np.ndarray:
         """Subtract each component's mean along the first axis."""
+        if len(self.members) == 1:
+            return values - values.mean(axis=0)
         means = self._averager @ values.reshape(self.size, -1)
         return values - means[self.components].reshape(values.shape)
 

@@ -1,16 +1,14 @@
 """The compared scores' errors as if the parameters were known: one block per feature, never one for all."""
 
-import os
 import warnings
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
 
 from featurechoice.inference.design.problem import Problem
-from featurechoice.inference.devices import one_blas_thread
+from featurechoice.inference.devices import on_each_core, one_blas_thread
 from featurechoice.inference.laplace.blocks import ScoreBlock
 from featurechoice.inference.laplace.information import Information, at_ends, information
 from featurechoice.inference.optimise.search import Estimate
@@ -28,7 +26,7 @@ class Conditional:
     diagonal: np.ndarray  # and from its comparisons
     variance: np.ndarray
     sandwich: np.ndarray
-    kappa: np.ndarray | None
+    kappa: np.ndarray
     solver_error: float  # relative error of matrix-free standard errors at spot checks
     cross: np.ndarray  # (T, n, K) information between scores and parameters, where the scores are points
     solved: np.ndarray  # the block's inverse times that
@@ -79,16 +77,10 @@ def each_feature(work: Callable[[int], T], problem: Problem) -> list[T]:
     tables = problem.tables
     count, show = len(tables.features), progress("Standard errors", tables.verdicts.size)
     tables.graph.parts  # noqa: B018 (cached before the threads ask for it)
-    with (
-        one_blas_thread(),
-        warnings.catch_warnings(),
-        ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool,
-    ):
-        warnings.filterwarnings(
-            "ignore", "Exited", UserWarning
-        )  # LOBPCG at its limit: kappa is a lower bound
+    with one_blas_thread(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Exited", UserWarning)  # LOBPCG: kappa is then a lower bound
         results = []
-        for result in pool.map(work, range(count)):
+        for result in on_each_core(work, range(count)):
             results.append(result)
             show(f"{len(results)} of {count} features")
     return results

@@ -11,7 +11,7 @@ import numpy as np
 from featurechoice.inference.design.problem import Problem
 from featurechoice.inference.devices import over_pairs
 from featurechoice.model.compiling import jit
-from featurechoice.model.density import Density, Pairs, pair_nodes
+from featurechoice.model.density import Density, Pairs, expected, over_nodes
 from featurechoice.model.numerics import Array
 
 
@@ -34,7 +34,7 @@ def information(
     full: bool = False,
 ) -> Information:
     """Averaged over independent normal scores. `full` adds the parameters."""
-    per_chunk = partial(_information, density=problem.density, full=full)
+    per_chunk = partial(_information.for_work(problem.tables.verdicts.size), density=problem.density, full=full)
     found, among = over_pairs(per_chunk, problem.pairs, mean, variance, parameters)
     return found._replace(among=among)
 
@@ -47,33 +47,37 @@ def _information(
 
     A cell whose outcome was unobserved, such as a tie when asked by name, holds no information.
     """
-    gap, total, weights = pair_nodes(means, variances)
-    one, zero, still = jnp.ones_like(gap), jnp.zeros_like(gap), jnp.zeros_like(parameters)
+    one, zero, still = jnp.ones_like(means[0]), jnp.zeros_like(means[0]), jnp.zeros_like(parameters)
     tangents = [(one, zero, still), (zero, one, still)][: 1 + density.reads_total]
-    count = len(tangents)
+    count, units = len(tangents), jnp.eye(len(parameters), dtype=still.dtype)[:, :, None] + still
+    possible = {
+        site: (density.outcome_log_probabilities(pairs, zero, zero, parameters, site) != 0)
+        & (density.pair_log_probability(pairs, zero, zero, parameters, site) != 0)
+        for site in density.sites
+    }
 
-    def slopes(function: Callable[..., Array]) -> tuple[Array, list[Array], Array]:
-        value, slope = jax.linearize(function, gap, total, parameters)
-        units = jnp.eye(len(parameters))[:, :, None] + still
-        by_parameter = jax.vmap(lambda unit: slope(zero, zero, unit))(units) if full else None
-        return value, [slope(*tangent) for tangent in tangents], by_parameter
+    def at(gap: Array, total: Array) -> Information:
+        def slopes(function: Callable[..., Array]) -> tuple[Array, list[Array], Array]:
+            value, slope = jax.linearize(function, gap, total, parameters)
+            by_parameter = jax.vmap(lambda unit: slope(zero, zero, unit))(units) if full else None
+            return value, [slope(*tangent) for tangent in tangents], by_parameter
 
-    own = cross = among = jnp.zeros(())
-    for site in density.sites:
-        logs, by_score, by_parameter = slopes(partial(density.outcome_log_probabilities, pairs, site=site))
-        spoken = density.outcome_log_probabilities(pairs, zero[0], zero[0], parameters, site) != 0
-        observed = density.pair_log_probability(pairs, zero[0], zero[0], parameters, site) != 0
-        chance = weights * jnp.exp(logs) * (spoken & observed)[:, None]
-        products = [by_score[a] * by_score[b] for a in range(count) for b in range(a, count)]
-        own += jnp.stack([jnp.sum(chance * product, axis=(0, 1)) for product in products])
-        if full:
-            cross += jnp.stack([jnp.sum(chance * slope * by_parameter, axis=(1, 2)) for slope in by_score])
-            among += jnp.einsum("aoqnk,boqnk->abk", chance * by_parameter, by_parameter)
-    _, by_score, by_parameter = slopes(partial(density.pair_log_probability, pairs))
-    found = Information(own, jnp.sum(weights * by_score[0], axis=0))
-    if not full:
-        return found, None
-    return found._replace(cross=cross, slopes=jnp.sum(weights * by_parameter, axis=1)), among
+        own = cross = among = jnp.zeros((), gap.dtype)
+        for site in density.sites:
+            logs, by_score, by_parameter = slopes(
+                partial(density.outcome_log_probabilities, pairs, site=site)
+            )
+            chance = jnp.exp(logs) * possible[site]
+            products = [by_score[a] * by_score[b] for a in range(count) for b in range(a, count)]
+            own += jnp.stack([jnp.sum(chance * product, axis=0) for product in products])
+            if full:
+                cross += jnp.stack([jnp.sum(chance * slope * by_parameter, axis=1) for slope in by_score])
+                among += jnp.einsum("aonk,bonk->abk", chance * by_parameter, by_parameter)
+        _, by_score, by_parameter = slopes(partial(density.pair_log_probability, pairs))
+        return Information(own, by_score[0], *((cross, by_parameter, among) if full else ()))
+
+    found = jax.tree.map(expected, over_nodes(at, means, variances))
+    return found._replace(among=None), found.among
 
 
 def at_ends(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,16 +1,18 @@
 """Each score's own distribution, for any number of texts: as skewed or split as its readings make it."""
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import logsumexp, ndtr
 
 from featurechoice.inference.design.problem import Problem
-from featurechoice.inference.devices import pad, padded_width, repeat_last
+from featurechoice.inference.devices import on_each_core, pad, padded_width, repeat_last
 from featurechoice.inference.laplace.response import roots
 from featurechoice.inference.optimise import grid
+from featurechoice.inference.optimise.readings import Readings, without_texts
 from featurechoice.inference.posterior import LEVEL_AXIS, quantile_nodes
 from featurechoice.model.compiling import jit
 from featurechoice.model.density import Density, Seen, Texts, named
@@ -50,47 +52,36 @@ def marginals(
     `covariance`."""
     density, (size, features) = problem.density, (len(problem.tables.ids), parameters.shape[1])
     width, nodes = padded_width(features), quantile_nodes(size * features)
-    step = _TEXTS
-    height = -(-size // step) * step
-    readings = [
-        grid.tabulate(s, read, height, width) for s, read in zip(problem.readings, problem.read, strict=True)
-    ]
-    texts = problem.texts._replace(spread=repeat_last(problem.texts.spread, width))
-    z, live, parts = grid.grid_of(density), pad(np.ones(features), width), []
+    readings = Readings.of(problem, np.arange(size), -(-size // _TEXTS) * _TEXTS, width)
+    draws = repeat_last(_draws(problem, parameters, covariance), width)
+    table = logsumexp([readings.table(draw) for draw in draws], axis=0)
+    scales = tuple(Seen(None, None, {}, {}, seen.tables) for seen in problem.readings)
+    per_feature = jax.tree.map(partial(repeat_last, width=width), (scales, problem.texts.spread, parameters))
+    z, live = grid.grid_of(density), pad(np.ones(features), width)
     with jax.enable_x64(True):
-        draws = repeat_last(
-            np.concatenate([parameters[None], _draws(problem, parameters, covariance)]), width
+        texts = without_texts(problem.texts)._replace(spread=per_feature[1])
+        prior, halo_sd, levels = _per_feature(density, per_feature[0], texts, per_feature[2], draws)
+    mean = repeat_last(problem.term_matrix @ parameters, width) if texts.terms else None
+
+    def of_texts(start: int) -> list[np.ndarray]:
+        rows = slice(start, start + _TEXTS)
+        added = compared.log_likelihood[rows]
+        added = added if added.shape[2] == len(z) else added @ np.stack([z, -(z**2) / 2])
+        exposure = np.ones((_TEXTS, width))
+        exposure[: len(added), :features] = compared.exposure[rows]
+        given = Compared(
+            pad(added, _TEXTS, width, len(z)),
+            pad(compared.doubt[rows], _TEXTS),
+            exposure,
+            pad(compared.variance[rows], _TEXTS, width),
         )
-        no_terms = texts._replace(terms={name: a[:1] for name, a in texts.terms.items()})
-        tables, prior, halo_sd, levels = _tables(
-            density, tuple(r.distinct for r in readings), no_terms, draws
-        )
-        mean = repeat_last(problem.term_matrix @ parameters, width) if texts.terms else None
-        for start in range(0, size, step):
-            rows = slice(start, start + step)
-            added = compared.log_likelihood[rows]
-            added = added if added.shape[2] == len(z) else added @ np.stack([z, -(z**2) / 2])
-            exposure = np.ones((step, width))
-            exposure[: len(added), :features] = compared.exposure[rows]
-            given = Compared(
-                pad(added, step, width, len(z)),
-                pad(compared.doubt[rows], step),
-                exposure,
-                pad(compared.variance[rows], step, width),
-            )
-            here = prior._replace(mean=0.0 if mean is None else pad(mean[rows], step, width))
-            found = _marginals(
-                density,
-                tables,
-                [r.index[:, rows] for r in readings],
-                here,
-                halo_sd,
-                levels,
-                live,
-                given,
-                ndtr(nodes),
-            )
-            parts.append([np.asarray(a)[: size - start, :features] for a in found])
+        here = prior._replace(mean=0.0 if mean is None else pad(mean[rows], _TEXTS, width))
+        with jax.enable_x64(True):
+            index = readings.index[:, rows]
+            found = _marginals(density, table, index, here, halo_sd, levels, live, given, ndtr(nodes))
+        return [np.asarray(a)[: size - start, :features] for a in found]
+
+    parts = list(on_each_core(of_texts, range(0, size, _TEXTS)))
     return Marginals(*map(np.concatenate, zip(*parts, strict=True))), np.asarray(levels)[:, :features]
 
 
@@ -116,27 +107,28 @@ def _draws(problem: Problem, parameters: np.ndarray, covariance: np.ndarray | No
 
 
 @jit("density")
-def _tables(density: Density, distinct: tuple[Seen, ...], texts: Texts, draws: Array) -> tuple:
-    """`draws` begins with the estimate."""
-    prior = density.prior(draws[0], texts)
-    tables = jax.lax.map(lambda p: grid.reading_tables(density, distinct, prior.total_spread, p), draws[1:])
-    halo, doubt = jax.vmap(lambda p: density.prior(p, texts)[-2:])(draws[1:])
+def _per_feature(
+    density: Density, scales: tuple[Seen, ...], texts: Texts, parameters: Array, draws: Array
+) -> tuple[ScorePrior, Array, Array]:
+    """The prior, the error of its halo, and the levels."""
+    prior = density.prior(parameters, texts)
+    halo, doubt = jax.vmap(lambda p: density.prior(p, texts)[-2:])(draws)
     prior = prior._replace(doubt=jnp.sign(prior.doubt) * jnp.sqrt(jnp.mean(doubt**2, axis=0)))
     score = LEVEL_AXIS[:, None] * prior.total_spread
     levels = jnp.full(score.shape, jnp.nan)
-    for part, seen in zip(density.texts, distinct, strict=True):
+    for part, seen in zip(density.texts, scales, strict=True):
         found = part.channel.level(
-            seen.cell(score=score, spread=prior.total_spread), named(part.slots, draws[0])
+            seen.cell(score=score, spread=prior.total_spread), named(part.slots, parameters)
         )
         levels = levels if found is None else jnp.where(jnp.isnan(levels), found, levels)
-    return [jax.nn.logsumexp(table, axis=0) for table in tables], prior, halo.std(axis=0), levels
+    return prior, halo.std(axis=0), levels
 
 
 @jit("density")
 def _marginals(
     density: Density,
-    tables: list[Array],
-    indices: list[Array],
+    table: Array,
+    index: Array,
     prior: ScorePrior,
     halo_sd: Array,
     levels: Array,
@@ -145,7 +137,7 @@ def _marginals(
     shares: Array,
 ) -> Marginals:
     z, spread = grid.grid_of(density), prior.total_spread
-    own = grid.looked_up(tables, indices) + jnp.zeros((len(live), len(compared.doubt), len(z)))
+    own = (grid.looked_up(table, index) + jnp.zeros(compared.log_likelihood.shape)).swapaxes(0, 1)
     mass, moments = _summed_over_impressions(
         density, own + compared.log_likelihood.swapaxes(0, 1), prior, live
     )

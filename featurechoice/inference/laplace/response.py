@@ -16,9 +16,10 @@ from featurechoice.inference.design.problem import Problem
 from featurechoice.inference.laplace.conditional import Conditional
 from featurechoice.inference.optimise.objective import Beliefs
 from featurechoice.inference.optimise.search import Estimate
-from featurechoice.inference.optimise.surface import PROBE
+from featurechoice.inference.optimise.surface import PROBE, side_by_side
 
 _MOST_STEPS = 40
+_LONGEST_PROBE = 0.002  # in standard errors
 _SETTLED = 0.02  # a step's fall in a parameter's curvature, as a share of what is left
 
 
@@ -79,14 +80,17 @@ def _by_differences(estimate: Estimate) -> tuple[np.ndarray, np.ndarray, np.ndar
     count, features = estimate.parameters.shape
     live = np.arange(surface.shape[1]) < features
 
-    def push(units: np.ndarray, parameters: np.ndarray | float) -> tuple[np.ndarray, np.ndarray, Beliefs]:
-        moved = surface(
-            x._replace(
-                cells=x.cells + PROBE * frame.step(units), parameters=x.parameters + PROBE * parameters
-            )
-        )
+    def push(
+        units: np.ndarray, parameters: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray, Beliefs]:
+        size = _LONGEST_PROBE / np.abs(units).max() if parameters is None else PROBE
+        point = x._replace(cells=x.cells + size * frame.step(units))
+        if parameters is None:
+            moved = surface(point, same_parameters=at)
+        else:
+            moved = surface(point._replace(parameters=x.parameters + size * parameters))
         cells, by_parameter = (
-            (a - b) / PROBE for a, b in zip(moved.gradient[:2], at.gradient[:2], strict=True)
+            (a - b) / size for a, b in zip(moved.gradient[:2], at.gradient[:2], strict=True)
         )
         return frame.slope(cells), by_parameter, moved.beliefs
 
@@ -105,7 +109,8 @@ def _by_differences(estimate: Estimate) -> tuple[np.ndarray, np.ndarray, np.ndar
         np.zeros((count, count, len(live))),
         np.zeros((2, count, len(surface.sample), features)),
     )
-    for row in np.flatnonzero(~estimate.held):
+
+    def solve(row: int) -> None:
         unit, path = np.eye(count)[:, [row]], np.zeros(x.cells.shape)
         slope, by_parameter, beliefs = push(path, unit)
         direction, size, curvature = -slope, dot(slope, slope), by_parameter[row].copy()
@@ -113,7 +118,7 @@ def _by_differences(estimate: Estimate) -> tuple[np.ndarray, np.ndarray, np.ndar
         for _ in range(_MOST_STEPS):
             if not going.any():
                 break
-            bent = push(direction, 0.0)[0]
+            bent = push(direction)[0]
             bend = dot(direction, bent)
             length = np.divide(size, bend, out=np.zeros_like(size), where=going & (bend > 0))
             path, slope, curvature = (
@@ -128,6 +133,8 @@ def _by_differences(estimate: Estimate) -> tuple[np.ndarray, np.ndarray, np.ndar
             slope, by_parameter, beliefs = push(path, unit)
         paths[row], left[row], schur[:, row] = path, slope, by_parameter
         following[:, row] = (moments(beliefs) - moments(at.beliefs)) / PROBE
+
+    list(side_by_side(estimate.problem, solve, np.flatnonzero(~estimate.held)))
     # With what the solver left over, the error is of second order.
     schur += np.array([[dot(path, slope) for slope in left] for path in paths])
     schur = (schur + schur.swapaxes(0, 1)) / 2 * np.outer(~estimate.held, ~estimate.held)[:, :, None]

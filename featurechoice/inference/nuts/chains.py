@@ -62,7 +62,7 @@ def run_chains(
         advance = (
             jax.jit(lambda state: jax.lax.scan(step, state, length=_STEPS))
             .lower(states[0])
-            .compile(compiler_options())
+            .compile(compiler_options(thorough=True))
         )
     with ThreadPoolExecutor(min(options.chains, os.cpu_count() or 1)) as pool:
         try:

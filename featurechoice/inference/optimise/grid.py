@@ -7,13 +7,11 @@ on a grid, jointly with its text's general impression.
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
-import pandas as pd
-from jax.lax import stop_gradient
 
-from featurechoice.inference.devices import bucket, widened
-from featurechoice.model.density import Density, Seen, text_log_probability
+from featurechoice.model.density import Density
 from featurechoice.model.numerics import Array
 from featurechoice.model.priors import TERMS, ScorePrior
 
@@ -27,60 +25,46 @@ def grid_of(density: Density) -> np.ndarray:
     return STEP * np.arange(-half, half + 1)
 
 
-class Tabulated(NamedTuple):
-    """A part's distinct observations per feature, and which of them each text has."""
-
-    distinct: Seen
-    index: Array  # (slots, n, K) rows of `distinct`, or one past its end
+def looked_up(table: Array, index: Array) -> Array:
+    """(n, K, G): the sum of each cell's rows of a table of readings, or 0 if it has none."""
+    return sum(table.at[rows].get(mode="promise_in_bounds") for rows in index)
 
 
-def tabulate(seen: Seen, read: np.ndarray, texts: int, width: int) -> Tabulated:
-    """Rows of texts from `texts` on are left out."""
-    rows = np.flatnonzero((read >= 0) & (read < texts))
-    slot = pd.Series(read[rows]).groupby(read[rows]).cumcount().to_numpy()
-    features = seen.counted.shape[1]
-    codes, firsts = np.zeros((len(rows), features), np.int32), []
-    for k in range(features):
-        code = np.zeros(len(rows), int)
-        for column in (
-            *seen.values[rows, k].reshape(len(rows), -1 if len(rows) else 0).T,
-            seen.counted[rows, k],
-            *(c[rows, 0] for c in seen.columns.values()),
-        ):
-            part, kinds = pd.factorize(column, use_na_sentinel=False)
-            code = pd.factorize(code * len(kinds) + part)[0]
-        codes[:, k] = code
-        firsts.append(rows[~pd.Series(code).duplicated().to_numpy()])
-    size = bucket(max(map(len, firsts)), 12)
-    source = np.column_stack([np.pad(first, (0, size - len(first))) for first in firsts]), np.arange(features)
-    distinct = widened(Seen(seen.values[source], seen.counted[source], {}, {}, seen.tables), size, width)
-    columns = {
-        name: np.pad(c[source[0], 0], ((0, 0), (0, width - features))) for name, c in seen.columns.items()
-    }
-    index = np.full((slot.max(initial=0) + 1, texts, width), size, np.int32)
-    index[slot, read[rows], :features] = codes
-    return Tabulated(distinct._replace(columns=columns), index)
+@jax.custom_vjp
+def _power_sums(table: Array, index: Array, quadratic: Array, with_table: Array) -> Array:
+    """(3, n, K): over the grid, 1, z and z^2 times exp(readings + a quadratic in z, given by its 3 terms).
+
+    The slopes in the quadratic are the next power sums, so only the table's needs a second pass over the
+    grid. It is left at 0 without `with_table`.
+    """
+    return _power_sums_forward(table, index, quadratic, with_table)[0]
 
 
-def reading_tables(
-    density: Density, distinct: tuple[Seen, ...], spread: Array, parameters: Array
-) -> list[Array]:
-    """Per part, the log probability of each distinct observation at each point: (K, distinct + 1, G)."""
-    score = grid_of(density)[:, None, None] * spread
-    tables = [
-        text_log_probability(p, s, score, spread, parameters)
-        for p, s in zip(density.texts, distinct, strict=True)
-    ]
-    return [jnp.pad(table.T, ((0, 0), (0, 1), (0, 0))) for table in tables]
+def _powers(table: Array, count: int) -> np.ndarray:
+    return (STEP * (np.arange(table.shape[1]) - table.shape[1] // 2)) ** np.arange(count)[:, None]
 
 
-def looked_up(tables: list[Array], indices: list[Array]) -> Array:
-    """(K, n, G), or 0 without a table."""
-    return sum(
-        table[jnp.arange(len(table))[:, None], slot.T]
-        for table, index in zip(tables, indices, strict=True)
-        for slot in index
+def _polynomial(terms: Array, table: Array) -> Array:
+    z = _powers(table, 2)[1]
+    return terms[0, ..., None] + z * (terms[1, ..., None] + z * terms[2, ..., None])
+
+
+def _power_sums_forward(table: Array, index: Array, quadratic: Array, with_table: Array) -> tuple:
+    mass, powers = jnp.exp(looked_up(table, index) + _polynomial(quadratic, table)), _powers(table, 5)
+    sums = jnp.moveaxis(mass @ powers.T, -1, 0)
+    return sums[:3] + 1e-150 * powers[:3].sum(axis=1)[:, None, None], (table, index, with_table, mass, sums)
+
+
+def _power_sums_backward(saved: tuple, slopes: Array) -> tuple:
+    table, index, with_table, mass, sums = saved
+    look_up = jax.vjp(lambda table: looked_up(table, index) + jnp.zeros_like(mass), table)[1]
+    by_table = jax.lax.cond(
+        with_table, lambda: look_up(mass * _polynomial(slopes, table))[0], lambda: jnp.zeros_like(table)
     )
+    return by_table, None, sum(slopes[power] * sums[power : power + 3] for power in range(3)), None
+
+
+_power_sums.defvjp(_power_sums_forward, _power_sums_backward)
 
 
 class Moments(NamedTuple):
@@ -110,27 +94,29 @@ def reading_prior(prior: ScorePrior) -> tuple[Array, Array, Array]:
 
 
 def around(
-    density: Density, own: Array, tilt: Array, impression: Array, prior: ScorePrior, live: Array
+    table: Array,
+    with_table: Array,
+    index: Array,
+    tilt: Array,
+    impression: Array,
+    prior: ScorePrior,
+    live: Array,
 ) -> tuple[Array, Moments]:
     """Each text's log evidence and moments, with its impression integrated out by Laplace's method.
 
-    `own` is (K, n, G), `tilt` holds a and b of exp(a z - b z^2 / 2), and `impression` is the (n, 1) point to
-    expand around. A reading with prior N(slope * g, t) and variance v given all else adds slope^2 (1 - v / t)
-    / t to the precision of g, and follows g at the rate slope * v / t.
+    `tilt` holds a and b of exp(a z - b z^2 / 2), and `impression` is the (n, 1) point to expand around. A
+    reading with prior N(slope * g, t) and variance v given all else adds slope^2 (1 - v / t) / t to the
+    precision of g, and follows g at the rate slope * v / t.
     """
-    z, (mean, slope, variance) = grid_of(density), reading_prior(prior)
+    edge, (mean, slope, variance) = _powers(table, 2)[1, -1], reading_prior(prior)
     centre = mean + slope * impression
-    slopes, bends = (tilt[0] + centre / variance).T[..., None], (tilt[1] + 1 / variance).T[..., None]
-    peak = stop_gradient(slopes / bends).clip(z[0], z[-1])
-    highest = stop_gradient(slopes * peak - bends * peak**2 / 2)
-    mass = jnp.exp(own + slopes * z - bends * z**2 / 2 - highest) + 1e-150
-    (total, first, second), highest = (mass @ (z[:, None] ** np.arange(3))).T, highest[..., 0]
+    slopes, bends = tilt[0] + centre / variance, tilt[1] + 1 / variance
+    peak = (slopes / bends).clip(-edge, edge)
+    highest = jax.lax.stop_gradient(slopes * peak - bends * peak**2 / 2)
+    total, first, second = _power_sums(table, index, jnp.stack([-highest, slopes, -bends / 2]), with_table)
     first, second = first / total, second / total - (first / total) ** 2
     each = (
-        jnp.log(total)
-        + highest.T
-        - centre**2 / (2 * variance)
-        + jnp.log(STEP / jnp.sqrt(2 * np.pi * variance))
+        jnp.log(total) + highest - centre**2 / (2 * variance) + jnp.log(STEP / jnp.sqrt(2 * np.pi * variance))
     )
     left = 1 / (1 + (slope**2 * (1 - second / variance).clip(0) / variance) @ live[:, None])
     rate = slope * second / variance

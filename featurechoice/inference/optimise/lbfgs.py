@@ -6,12 +6,13 @@ stretching its scores while gamma falls. One memory for all would have to learn 
 
 import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from featurechoice.inference.devices import pad
 from featurechoice.model.compiling import jit
 from featurechoice.model.numerics import Array
 
@@ -19,6 +20,8 @@ Blocks = tuple[np.ndarray, ...]  # matrices whose columns are nearly independent
 _HISTORY = 10
 _TRIES = 25
 _GENTLE = 0.25
+_COLUMNS = 20  # to a call
+_APART = 1e-4  # added to the squared lengths of unit vectors, which rounding could otherwise make dependent
 
 
 class Minimum(NamedTuple):
@@ -38,33 +41,33 @@ def minimise(
     tolerance: float,
     iterations: int,
     negligible: float = 0.0,
+    single: bool = False,
 ) -> Minimum:
     """Search from 0, in coordinates of about unit curvature, moving none by more than its limit in a step.
 
     It also ends where the slope is gentle and a memory's worth of steps gained less than `negligible`.
+    `single` says that the function sums terms of single precision, whose rounding can hide a small gain.
 
     The libraries give the direction. Their line searches would triple the time to compile, and their stopping
     rules are not relied on.
     """
     position = tuple(np.zeros(limit.shape) for limit in limits)
     value, gradient = function(position)
-    memory: Any = [
-        tuple(np.zeros((limit.shape[1], _HISTORY, len(limit)), np.float32) for _ in "sy") for limit in limits
-    ]
+    histories = [_History(*limit.shape) for limit in limits]
     step = change = position
     done, values, settled = 0, [value], False
     while done < iterations and _largest(gradient) > tolerance and not settled:
-        single = jax.tree.map(lambda a: a.astype(np.float32), (step, change, gradient))
-        memory, directions = _turn(memory, single, np.int32(done % _HISTORY), optimizer)
-        done += 1
+        slot, done = done % _HISTORY, done + 1
+        for history, *last in zip(histories, step, change, gradient, strict=True):
+            history.remember(slot, *last)
         step = tuple(
             d / np.maximum(np.max(np.abs(d) / limit, axis=0), 1)
-            for d, limit in zip(map(np.asarray, directions), limits, strict=True)
+            for d, limit in zip(_directions(histories, slot, optimizer), limits, strict=True)
         )
         for _ in range(_TRIES):
             moved = tuple(map(np.add, position, step))
             new_value, new_gradient = function(moved)
-            if new_value <= value + 1e-13 * abs(value):
+            if new_value <= value + (2e-6 * abs(value) ** 0.5 if single else 1e-13 * abs(value)):
                 break
             # The trapezoid rule tells which columns overshot.
             falls = [
@@ -86,26 +89,54 @@ def _largest(gradient: Blocks) -> float:
     return float(np.nan_to_num(max(np.abs(block).max() for block in gradient), nan=np.inf))
 
 
-@jit("optimizer", donate=0)
-def _turn(memory: list, last: tuple, slot: Array, optimizer: str) -> tuple[list, list]:
-    """Remember the last step and its change of gradient, and from the gradient give the next direction."""
+class _History:
+    """Per column: the last steps, their changes of gradient, the gradient, and all their dot products."""
 
-    def column(
-        steps: Array, changes: Array, s: Array, y: Array, g: Array
-    ) -> tuple[tuple[Array, Array], Array]:
-        length, bend = jnp.linalg.norm(s), jnp.linalg.norm(y)
-        sound = (s @ y > 0.003 * length * bend) & (bend < 1e3 * length)  # the objective is not convex
-        y = jnp.where(sound, y, s) * (length > 1e-12)
-        steps, changes = steps.at[slot].set(s), changes.at[slot].set(y)
+    def __init__(self, length: int, columns: int) -> None:
+        self.vectors = np.zeros((columns, 2 * _HISTORY + 1, length), np.float32)
+        self.products = np.zeros((columns, 2 * _HISTORY + 1, 2 * _HISTORY + 1))
+
+    def remember(self, slot: int, step: np.ndarray, change: np.ndarray, gradient: np.ndarray) -> None:
+        ss, sy, yy = (np.einsum("nk,nk->k", *pair) for pair in ((step, step), (step, change), (change, change)))
+        sound = (sy > 0.003 * np.sqrt(ss * yy)) & (yy < 1e6 * ss)  # the objective is not convex
+        rows, fresh = [slot, _HISTORY + slot, -1], np.empty_like(self.vectors[:, :3])
+        fresh[:, 0], fresh[:, 1], fresh[:, 2] = step.T, change.T, gradient.T
+        fresh[~sound, 1], fresh[ss < 1e-24, :2] = fresh[~sound, 0], 0
+        self.vectors[:, rows] = fresh
+        found = self.vectors @ fresh.swapaxes(1, 2)
+        self.products[:, :, rows], self.products[:, rows] = found, found.swapaxes(1, 2)
+
+
+def _directions(histories: list[_History], slot: int, optimizer: str) -> list[np.ndarray]:
+    """A direction lies in the span of the history, so the library is given coordinates in that span.
+
+    Its code is then the same whatever the problem's size, and the long vectors are read only twice.
+    """
+    products = np.concatenate([history.products for history in histories])
+    (columns, size, _), lengths = products.shape, np.sqrt(np.einsum("kaa->ka", products))[:, :, None]
+    unit = np.where(lengths > 0, lengths, 1)
+    root = np.linalg.cholesky(products / unit / unit.swapaxes(1, 2) + _APART * np.eye(size))
+    coordinates = pad(root * lengths, -(-columns // _COLUMNS) * _COLUMNS, size, size)
+    with jax.enable_x64(True):
+        found = [_turn(part, np.int32(slot), optimizer) for part in coordinates.reshape(-1, _COLUMNS, size, size)]
+    mixes = np.linalg.solve(root.swapaxes(1, 2), np.concatenate(found)[:columns, :, None]) / unit
+    ends = np.cumsum([len(history.products) for history in histories])
+    return [
+        np.ascontiguousarray((mix.swapaxes(1, 2).astype(np.float32) @ history.vectors)[:, 0].T)
+        for mix, history in zip(np.split(mixes, ends), histories, strict=False)
+    ]
+
+
+@jit("optimizer")
+def _turn(coordinates: Array, slot: Array, optimizer: str) -> Array:
+    def column(vectors: Array) -> Array:
+        steps, changes, gradient = vectors[:_HISTORY], vectors[_HISTORY:-1], vectors[-1]
         products = jnp.sum(steps * changes, axis=1)
         weights = jnp.where(products > 0, 1 / products, 0)
-        scale = jnp.where(products[slot] > 0, products[slot] / (y @ y), 0.5).clip(0.05, 2)
-        return (steps, changes), -_TWO_LOOPS[optimizer](
-            g, steps, changes, weights, scale, (slot + 1) % _HISTORY
-        )
+        scale = jnp.where(products[slot] > 0, products[slot] / jnp.sum(changes[slot] ** 2), 0.5).clip(0.05, 2)
+        return -_TWO_LOOPS[optimizer](gradient, steps, changes, weights, scale, (slot + 1) % _HISTORY)
 
-    found = [jax.vmap(column)(m[0], m[1], s.T, y.T, g.T) for m, s, y, g in zip(memory, *last, strict=True)]
-    return [m for m, _ in found], [direction.T for _, direction in found]
+    return jax.vmap(column)(coordinates)
 
 
 def _jaxopt(*arguments: Array) -> Array:

@@ -116,6 +116,7 @@ def estimate(
                 walk.limits,
                 optimizer=options.optimizer,
                 tolerance=tolerance,
+                single=surface.family != "points",
                 iterations=allowed,
                 negligible=_NEGLIGIBLE * features * (surface.family == "grid"),
             )
@@ -142,6 +143,7 @@ class _Walk:
         held: np.ndarray,
     ) -> None:
         self.surface, self.origin, self.frame = surface, origin, frame
+        self._same_parameters = at if held.all() else None
         shared, live = surface.problem.priors.shared, np.asarray(surface.data.live)
         self.own = _whitening(curvature.T, ~shared[:, 0] & ~held) * live[:, None, None]
         self.common = _whitening((curvature @ live)[None], shared[:, 0] & ~held)
@@ -168,11 +170,11 @@ class _Walk:
                 self.origin.parameters + np.einsum("kab,bk->ak", self.own, own) + self.common[0] @ common,
                 self.origin.texts + self.texts * texts.reshape(3, -1),
             )
-            self._last = position, x, self.surface(x)
+            self._last = position, x, self.surface(x, self._same_parameters)
         return self._last[1:]
 
     def __call__(self, position: Blocks) -> tuple[float, Blocks]:
-        x, (objective, (cells, parameters, texts), _) = self.visit(position)
+        x, (objective, (cells, parameters, texts), *_) = self.visit(position)
         return objective, (
             np.concatenate(
                 [*self.frame.at(x.cells).slope(cells), np.einsum("kab,ak->bk", self.own, parameters)]

@@ -1,17 +1,23 @@
 """A problem's objective, ready to evaluate: padded, on the devices, and with units that make it round."""
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import itemgetter
 from typing import NamedTuple, Self
 
 import jax
 import numpy as np
 
+from featurechoice.inference import devices
 from featurechoice.inference.design.problem import Problem
-from featurechoice.inference.devices import bucket, chunked, pad, padded_width, place, repeat_last
-from featurechoice.inference.optimise import grid
-from featurechoice.inference.optimise.objective import Beliefs, Data, Family, Point, value_and_gradient
+from featurechoice.inference.devices import A, B, bucket, on_each_core, pad, padded_width, place, repeat_last
+from featurechoice.inference.optimise.objective import Beliefs, Data, Family, Point, Share, value_and_gradient
+from featurechoice.inference.optimise.readings import Readings
 
-PROBE = 1e-5  # the step of a finite difference of the gradient
+PROBE = 2**-12  # the step of a finite difference of the gradient, which has single precision
+_WORK = {"points": 5, "normals": 100, "grid": 100}  # per cell in a usual fit, in evaluations at five nodes
+_SHARED_CELLS, _MOST_SHARES = 200_000, 4  # from this size, the cores divide each evaluation among them
 # Texts that are only read alone say little about the parameters, so a sample of them serves. Prior terms are
 # the exception. The rest are scored afterwards, under the same parameters.
 _SAMPLE, _SAMPLE_WITH_TERMS = 300, 5000
@@ -21,6 +27,7 @@ class Value(NamedTuple):
     objective: float
     gradient: Point
     beliefs: Beliefs
+    table: np.ndarray  # of the readings, at these parameters
 
 
 class Frame(NamedTuple):
@@ -65,6 +72,8 @@ class Surface:
     family: Family
     sample: np.ndarray
     data: Data
+    shares: tuple[Share, ...]
+    readings: Readings
 
     @classmethod
     def of(cls, problem: Problem, width: int = 0) -> Self:
@@ -77,12 +86,16 @@ class Surface:
         flat_priors = problem.exact and problem.options.backend == "mle"
         flat = np.array([[row.vague and flat_priors] for row in problem.rows], bool).reshape(-1, 1)
         live = pad(np.ones(features), width)
+        readings = Readings.of(problem, local, height, width)
+        count = _shares(problem)
+        pairs = problem.pairs if problem.exact else devices.in_single_precision(problem.pairs)
+        chunks = devices.chunked(pairs, width, count)
+        shares = tuple(
+            Share(jax.tree.map(itemgetter(slice(first, None, count)), chunks), np.array(1 / count))
+            for first in range(count)
+        )
         data = Data(
-            chunks=chunked(problem.pairs, width),
-            readings=tuple(
-                grid.tabulate(seen, local[read], height, width)
-                for seen, read in zip(problem.readings, problem.read, strict=True)
-            ),
+            readings=readings.index,
             texts=problem.texts._replace(
                 terms={name: pad(a[sample], height, a.shape[1]) for name, a in problem.texts.terms.items()},
                 spread=repeat_last(problem.texts.spread, width),
@@ -97,7 +110,7 @@ class Surface:
             information=np.zeros((len(problem.rows), width)),
         )
         with jax.enable_x64(True):
-            return cls(problem, family, sample, place(data, width))
+            return cls(problem, family, sample, *place((data, shares), width), readings)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -108,11 +121,26 @@ class Surface:
         with jax.enable_x64(True):
             return replace(self, data=self.data._replace(**place(parts, self.shape[1])))
 
-    def __call__(self, x: Point) -> Value:
-        with jax.enable_x64(True):
-            found = value_and_gradient(x, self.data, self.problem.density, self.family)
-        (objective, beliefs), gradient = jax.tree.map(np.asarray, found)
-        return Value(float(objective), gradient, beliefs)
+    def __call__(self, x: Point, same_parameters: Value | None = None) -> Value:
+        """Given the value at a point with the same parameters, their slopes leave out the readings' part."""
+        whole = same_parameters is None
+        table = self.readings.table(x.parameters) if same_parameters is None else same_parameters.table
+        tops = table.max(axis=1, keepdims=True)  # taken out, so that no product of readings underflows
+        evaluate = value_and_gradient.for_work(_WORK[self.family] * self.problem.tables.verdicts.size)
+
+        def of_share(share: Share) -> tuple:
+            with jax.enable_x64(True):
+                given = x, table - tops, np.bool_(whole), self.data, share
+                return jax.tree.map(np.asarray, evaluate(*given, self.problem.density, self.family))
+
+        found = list((on_each_core if len(self.shares) > 1 else map)(of_share, self.shares))
+        objective, (gradient, by_table) = jax.tree.map(
+            lambda *parts: reduce(np.add, parts), *((value, slopes) for (value, _), slopes in found)
+        )
+        if whole:
+            added = self.readings.slopes(x.parameters, by_table)
+            gradient = gradient._replace(parameters=gradient.parameters + added)
+        return Value(float(objective - self.readings.uses @ tops[:, 0]), gradient, found[0][0][1], table)
 
     def real(self, array: np.ndarray) -> np.ndarray:
         """Without the padding of its last two axes, texts and features."""
@@ -120,11 +148,22 @@ class Surface:
 
     def curvature(self, x: Point, at: Value) -> np.ndarray:
         """(T, T, K) among the parameters, given all else. A shared one's is split among its copies."""
-        found = np.empty((len(x.parameters), *x.parameters.shape))
-        for row, unit in enumerate(PROBE * np.eye(len(found))[:, :, None]):
-            moved = self(x._replace(parameters=x.parameters + unit))
-            found[row] = (moved.gradient.parameters - at.gradient.parameters) / PROBE
-        return found
+
+        def along(unit: np.ndarray) -> np.ndarray:
+            moved = self(x._replace(parameters=x.parameters + PROBE * unit))
+            return (moved.gradient.parameters - at.gradient.parameters) / PROBE
+
+        return np.array(list(side_by_side(self.problem, along, np.eye(len(x.parameters))[:, :, None])))
+
+
+def side_by_side(problem: Problem, work: Callable[[A], B], jobs: Iterable[A]) -> Iterator[B]:
+    """`map` for work that evaluates a surface: a job per core, unless one evaluation uses them all."""
+    return map(work, jobs) if _shares(problem) > 1 else on_each_core(work, jobs)
+
+
+def _shares(problem: Problem) -> int:
+    large = problem.tables.verdicts.size >= _SHARED_CELLS and jax.default_backend() == "cpu"
+    return min(devices.CORES, _MOST_SHARES) if large else 1
 
 
 def _sample(problem: Problem) -> np.ndarray:

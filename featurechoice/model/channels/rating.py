@@ -12,7 +12,7 @@ import numpy as np
 from jax.scipy.special import erf
 
 from featurechoice.model.channels.base import Cell, Channel, Dataset, Observations, Parameter
-from featurechoice.model.channels.rating_scale import MOST_CATEGORIES, Scale, categories_of, scale_of
+from featurechoice.model.channels.rating_scale import Scale, categories_of, scale_of
 from featurechoice.model.numerics import Array
 
 ERROR, NOISE = "log_error", "log_noise"
@@ -199,8 +199,7 @@ def _scales(data: Dataset) -> tuple[list[str], dict[str, np.ndarray], np.ndarray
     )
     usable = np.array([len(column) > 0 and column.min() < column.max() for column in pooled])
     pooled = [column if varies else np.arange(2.0) for column, varies in zip(pooled, usable, strict=True)]
-    size = min(max(len(np.unique(column)) for column in pooled), MOST_CATEGORIES)
-    size, rows = (11 if size <= 11 else MOST_CATEGORIES), []
+    rows = []
     for name in raters:
         own = pooled if len(raters) == 1 else once_each(ratings[who == name], data.ratings["id"][who == name])
         used = [
@@ -208,7 +207,7 @@ def _scales(data: Dataset) -> tuple[list[str], dict[str, np.ndarray], np.ndarray
         ]
         steps = [np.diff(categories_of(column)[0]).min() for column in used]
         step = float(np.median(np.compress(usable, steps))) if usable.any() else 1.0
-        scales = [scale_of(column, step, size) for column in used]
+        scales = [scale_of(column, step) for column in used]
         rows.append([np.stack(part, axis=-1) for part in zip(*scales, strict=True)])
     tables = {name: np.stack(part) for name, part in zip(Scale._fields, zip(*rows, strict=True), strict=True)}
     if tables["blur"].min() > 0.8:

@@ -11,7 +11,7 @@ _WIDEST_RAMP = 0.2
 
 
 class Scale(NamedTuple):
-    """Padded to a fixed number C of categories.
+    """Padded to C = `MOST_CATEGORIES`, so that all scales share compiled code.
 
     Category c lies between knots 2c and 2c + 2, around knot 2c + 1.
     """
@@ -38,7 +38,7 @@ def categories_of(ratings: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarr
     return np.bincount(bins, counts * values) / totals, totals, borders[np.diff(bins) > 0]
 
 
-def scale_of(ratings: np.ndarray, step: float, size: int) -> Scale:
+def scale_of(ratings: np.ndarray, step: float) -> Scale:
     """The scale of ratings that take two values or more. `step` is the rater's finest distinction."""
     values, counts, borders = categories_of(ratings)
     below = np.r_[0, counts.cumsum()] / counts.sum()
@@ -48,16 +48,16 @@ def scale_of(ratings: np.ndarray, step: float, size: int) -> Scale:
     even = knots
     if len(cuts) > 1:
         even = np.polynomial.Polynomial.fit(borders, cuts, 1, w=np.exp(-(cuts**2) / 4))(levels)
-    gaps, spare = np.diff(values), 2 * (size - len(values)) + 1
+    gaps, spare = np.diff(values), MOST_CATEGORIES - len(values)
     discrete = len(np.unique(ratings)) == len(values)
 
     def padded(inner: np.ndarray) -> np.ndarray:
-        return np.r_[-_FAR, inner.clip(1 - _FAR, _FAR - 1), _FAR + np.arange(spare)]
+        return np.r_[-_FAR, inner.clip(1 - _FAR, _FAR - 1), _FAR + np.arange(2 * spare + 1)]
 
     return Scale(
-        np.r_[borders, np.full(size - len(values), np.inf)],
-        np.r_[below, np.ones(size - len(values))],
-        np.pad(levels, (1, spare), "edge"),
+        np.r_[borders, np.full(spare, np.inf)],
+        np.r_[below, np.ones(spare)],
+        np.pad(levels, (1, 2 * spare + 1), "edge"),
         padded(knots),
         padded(even),
         np.array(gaps.argmax() + 1),
