@@ -99,6 +99,10 @@ def priors(features: int, terms: int, covariates: int) -> tuple[Taste, Taste]:
     return Taste(*(np.full(np.shape(sd), float(mean)) for mean, sd in pairs)), sds
 
 
+def flat(taste: Taste) -> np.ndarray:
+    return np.hstack([np.ravel(part) for part in taste])
+
+
 def flattening(variance: Array) -> Array:
     return (1 + FLATTENING * variance) ** 0.5
 

@@ -13,6 +13,7 @@ from featurechoice.analysis.result import Fit
 from featurechoice.data.names import OVERALL, RATER
 from featurechoice.data.verdicts import CHOICES
 from featurechoice.inference.design.formulas import item_covariates
+from featurechoice.inference.devices import one_blas_thread
 
 _MOST_REREAD_CELLS = 3_000_000
 
@@ -47,6 +48,7 @@ def covariates_of(
     return covariates.reindex(ids.rename("item"))
 
 
+@one_blas_thread()
 def preference_of(
     fit: Fit, table: pd.DataFrame, features: list[str], others: Sequence[str] = ()
 ) -> Preference:
@@ -66,6 +68,7 @@ def preference_of(
     return Preference.estimate(evidence, fit.options)
 
 
+@one_blas_thread()
 def summarised(fit: Fit, preference: Preference) -> Overall:
     weights = preference.weights.reindex(fit.features["feature"]).set_axis(fit.features.index)
     features = fit.features.assign(

@@ -6,9 +6,9 @@ from scipy.special import stdtrit
 
 from featurechoice.analysis.overall.evidence import FIRST_SYSTEM
 from featurechoice.analysis.overall.messages import adder
-from featurechoice.analysis.overall.weights import RECURRING, Weighing, flat
+from featurechoice.analysis.overall.weights import RECURRING, Weighing
 from featurechoice.inference.posterior import Z95
-from featurechoice.model.overall import Taste
+from featurechoice.model.overall import Taste, flat
 
 _LEAST_PROMPTS = 5
 

@@ -1,26 +1,27 @@
 """Estimate a judge's taste."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from operator import itemgetter
-from typing import Any, Self
+from typing import Self
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 import pandas as pd
-from jax.flatten_util import ravel_pytree
 from scipy import linalg
 
 from featurechoice.analysis.overall.evidence import FIRST_SYSTEM, Evidence
 from featurechoice.analysis.overall.messages import Messages
+from featurechoice.analysis.overall.terms import (
+    Batch,
+    evaluated,
+    of_decisions,
+    of_ratings,
+    of_texts,
+    of_verdicts,
+)
 from featurechoice.inference.optimise.lbfgs import Blocks, minimise
 from featurechoice.inference.options import FitOptions
 from featurechoice.model import overall as model
-from featurechoice.model.compiling import jit
-from featurechoice.model.numerics import Array
-from featurechoice.model.overall import Decision, Rubric, Taste
+from featurechoice.model.overall import Decision, Taste, flat
 
 # Past these, the taste is estimated from a sample. Every comparison and rating still informs the scores.
 _MOST_CELLS, _MOST_DECISIONS, _MOST_TEXTS = 150_000, 20_000, 2_000
@@ -29,46 +30,11 @@ _ITERATIONS, _TOLERANCE, _LONGEST_STEP = 15, 0.1, 20.0  # per round; in standard
 _TYPICAL = 40  # decisions over which the flattening is averaged
 _SYSTEM_SD = 1.0
 RECURRING = 8  # partners per text
-_CHUNK, _FEW_NODES, _MANY_NODES, _SCORED_CELLS = 64, 7, 15, 20_000
+_FEW_NODES, _MANY_NODES, _SCORED_CELLS = 7, 15, 20_000
 _LEAKS_DIFFER = 0.4  # the features' own leaks, as a share of the common one
 # The weights' prior: the usual root of their summed squares, without and with a holistic rating; and how many
 # features' worth of evidence it takes to move that, and to let one feature stand apart from the rest.
 _USUAL_TOTAL, _COMMON_STRENGTH, _OWN_STRENGTH = (2.0, 0.8), 2.0, 3.0
-
-
-@jit("nodes")
-def _decision_terms(taste: Taste, rubric: Rubric, decisions: Decision, nodes: int) -> Array:
-    """A row per decision: its log probability, then the slope of that in every parameter."""
-    term = jax.value_and_grad(partial(model.decision_log_probability, nodes=nodes))
-    return jax.vmap(lambda decision: ravel_pytree(term(taste, rubric, decision))[0])(decisions)
-
-
-@jit("log_probability")
-def _text_terms(taste: Taste, rubric: Rubric, texts: tuple[Array, ...], log_probability: Callable) -> Array:
-    term = jax.value_and_grad(log_probability)
-    return jax.vmap(lambda text: ravel_pytree(term(taste, rubric, *text))[0])(texts)
-
-
-@jit()
-def _verdict_terms(taste: Taste, rubric: Rubric, rows: tuple[Decision, Array]) -> Array:
-    def term(decision: Decision, gap: Array) -> Array:
-        chances = model.verdict_probabilities(taste, rubric, decision, gap)
-        return decision.voice * decision.answered * jnp.log(model.observed(chances, decision.verdict))
-
-    return jax.vmap(term)(*rows)
-
-
-def _by_chunks(function: Callable[[Any], Array], rows: Any) -> np.ndarray:
-    """Chunks of one size stay in the processor's cache, and share compiled code whatever the log's length."""
-    count, parts = len(jax.tree.leaves(rows)[0]), []
-    for start in range(0, count, _CHUNK):
-        chosen = np.arange(start, start + _CHUNK) % count
-        parts.append(function(jax.tree.map(itemgetter(chosen), rows)))
-    return np.concatenate(parts, dtype=float)[:count]
-
-
-def flat(taste: Taste) -> np.ndarray:
-    return np.hstack([np.ravel(part) for part in taste])
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,28 +133,25 @@ class Weighing:
         return rng.permutation(len(evidence.choice))[:most], rng.permutation(rated)[:_MOST_TEXTS]
 
     @cached_property
-    def _batches(self) -> list[tuple[Callable[..., Array], Any]]:
+    def _batches(self) -> list[Batch]:
         """Where texts recur, a decision's own verdicts add little, and only some decisions' are scored."""
         evidence, (rows, rated) = self.evidence, self.sample
         scored = _SCORED_CELLS // len(evidence.features) if self.nodes == _FEW_NODES else len(rows)
-        batches: list[tuple[Callable[..., Array], Any]] = []
-        for part, nodes in ((rows[:scored], self.nodes), (rows[scored:], 0)):
-            if len(part):
-                decisions = Decision(*(array[part] for array in self._decisions))
-                batches.append((partial(_decision_terms, nodes=nodes), decisions))
+        batches = [
+            of_decisions(Decision(*(array[part] for array in self._decisions)), nodes)
+            for part, nodes in ((rows[:scored], self.nodes), (rows[scored:], 0))
+            if len(part)
+        ]
         if len(rated):
-            terms = partial(_text_terms, log_probability=model.holistic_log_probability)
-            batches.append((terms, (self.scores[0][rated], evidence.holistic[rated])))
+            batches.append(of_ratings(self.scores[0][rated], evidence.holistic[rated]))
         if self.nodes == _FEW_NODES:
             texts = pd.unique(evidence.ends[rows].ravel())[:_MOST_TEXTS]
-            terms = partial(_text_terms, log_probability=model.text_log_probability)
-            batches.append((terms, (evidence.covariates[texts], *self.messages.totals[:, texts])))
+            batches.append(of_texts(evidence.covariates[texts], self.messages.totals[:, texts]))
         return batches
 
     def terms(self, values: np.ndarray) -> tuple[float, np.ndarray]:
         """The composite log likelihood, and its slope from each sampled comparison and rating."""
-        shared = jax.device_put((self.taste_of(values), self.evidence.rubric))
-        table = np.vstack([_by_chunks(partial(terms, *shared), rows) for terms, rows in self._batches])
+        table = evaluated(self._batches, self.taste_of(values), self.evidence.rubric)
         table[np.flatnonzero(self.held[self.sample[0]])] = 0
         return table[:, 0].sum(), table[:, 1:]
 
@@ -198,11 +161,7 @@ class Weighing:
             return self
         messages, (trend, loading, spread, _) = self.messages, self.population
         prior = self.evidence.covariates @ trend, spread**2 + loading**2
-        verdict_terms = partial(_verdict_terms, *jax.device_put((self.taste, self.evidence.rubric)))
-
-        def likelihood(gaps: np.ndarray) -> np.ndarray:
-            return _by_chunks(verdict_terms, (self._decisions, gaps))
-
+        likelihood = partial(of_verdicts, self.taste, self.evidence.rubric, self._decisions)
         for _ in range(_SWEEPS):
             messages = messages.swept(*prior, likelihood, self.nodes)
         return replace(self, messages=messages)

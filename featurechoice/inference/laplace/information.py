@@ -34,7 +34,9 @@ def information(
     full: bool = False,
 ) -> Information:
     """Averaged over independent normal scores. `full` adds the parameters."""
-    per_chunk = partial(_information.for_work(problem.tables.verdicts.size), density=problem.density, full=full)
+    per_chunk = partial(
+        _information.for_work(problem.tables.verdicts.size), density=problem.density, full=full
+    )
     found, among = over_pairs(per_chunk, problem.pairs, mean, variance, parameters)
     return found._replace(among=among)
 

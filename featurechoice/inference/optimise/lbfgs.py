@@ -20,6 +20,7 @@ Blocks = tuple[np.ndarray, ...]  # matrices whose columns are nearly independent
 _HISTORY = 10
 _TRIES = 25
 _GENTLE = 0.25
+_LEAST_REACH = 1e-3
 _COLUMNS = 20  # to a call
 _APART = 1e-4  # added to the squared lengths of unit vectors, which rounding could otherwise make dependent
 
@@ -53,29 +54,27 @@ def minimise(
     """
     position = tuple(np.zeros(limit.shape) for limit in limits)
     value, gradient = function(position)
-    histories = [_History(*limit.shape) for limit in limits]
+    histories, reaches = [_History(*limit.shape) for limit in limits], list(map(_Reach, limits))
     step = change = position
     done, values, settled = 0, [value], False
     while done < iterations and _largest(gradient) > tolerance and not settled:
         slot, done = done % _HISTORY, done + 1
         for history, *last in zip(histories, step, change, gradient, strict=True):
             history.remember(slot, *last)
-        step = tuple(
-            d / np.maximum(np.max(np.abs(d) / limit, axis=0), 1)
-            for d, limit in zip(_directions(histories, slot, optimizer), limits, strict=True)
-        )
-        for _ in range(_TRIES):
+        directions = _directions(histories, slot, optimizer)
+        step = tuple(reach.within(d) for reach, d in zip(reaches, directions, strict=True))
+        for turn in range(_TRIES):
             moved = tuple(map(np.add, position, step))
             new_value, new_gradient = function(moved)
+            # The trapezoid rule tells which columns overshot.
+            falls = [_dots(s, g + h) <= 0 for s, g, h in zip(step, gradient, new_gradient, strict=True)]
             if new_value <= value + (2e-6 * abs(value) ** 0.5 if single else 1e-13 * abs(value)):
                 break
-            # The trapezoid rule tells which columns overshot.
-            falls = [
-                np.sum(s * (g + h), axis=0) < 0 for s, g, h in zip(step, gradient, new_gradient, strict=True)
-            ]
-            step = tuple(s * np.where(fall, 0.7, 0.25) for s, fall in zip(step, falls, strict=True))
+            step = tuple(r.shortened(s, fall, turn) for r, s, fall in zip(reaches, step, falls, strict=True))
         else:
             break
+        for reach, fall in zip(reaches, falls, strict=True):
+            reach.adapt(fall)
         change = tuple(map(np.subtract, new_gradient, gradient))
         position, value, gradient = moved, new_value, new_gradient
         values.append(value)
@@ -89,6 +88,32 @@ def _largest(gradient: Blocks) -> float:
     return float(np.nan_to_num(max(np.abs(block).max() for block in gradient), nan=np.inf))
 
 
+def _dots(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return np.einsum("nk,nk->k", one, other)
+
+
+class _Reach:
+    """How far each column may step, as a share of its limits. One that overshoots would cost all a retry."""
+
+    def __init__(self, limit: np.ndarray) -> None:
+        self.limit, self.allowed, self.taken = limit, np.ones(limit.shape[1]), np.zeros(limit.shape[1])
+
+    def within(self, direction: np.ndarray) -> np.ndarray:
+        wanted = np.max(np.abs(direction) / self.limit, axis=0)
+        self.taken = np.minimum(wanted, self.allowed)
+        return direction / np.maximum(wanted / self.allowed, 1).astype(direction.dtype)
+
+    def shortened(self, step: np.ndarray, fell: np.ndarray, turn: int) -> np.ndarray:
+        cut = np.where(fell, 0.7 if turn else 1, 0.25)
+        self.taken *= cut
+        self.allowed = np.where(fell, self.allowed, np.maximum(self.taken, _LEAST_REACH))
+        return step * cut.astype(step.dtype)
+
+    def adapt(self, fell: np.ndarray) -> None:
+        grown = np.maximum(self.allowed, 2 * self.taken)
+        self.allowed = np.where(fell, grown, self.taken / 2).clip(_LEAST_REACH, 1)
+
+
 class _History:
     """Per column: the last steps, their changes of gradient, the gradient, and all their dot products."""
 
@@ -97,7 +122,7 @@ class _History:
         self.products = np.zeros((columns, 2 * _HISTORY + 1, 2 * _HISTORY + 1))
 
     def remember(self, slot: int, step: np.ndarray, change: np.ndarray, gradient: np.ndarray) -> None:
-        ss, sy, yy = (np.einsum("nk,nk->k", *pair) for pair in ((step, step), (step, change), (change, change)))
+        ss, sy, yy = _dots(step, step), _dots(step, change), _dots(change, change)
         sound = (sy > 0.003 * np.sqrt(ss * yy)) & (yy < 1e6 * ss)  # the objective is not convex
         rows, fresh = [slot, _HISTORY + slot, -1], np.empty_like(self.vectors[:, :3])
         fresh[:, 0], fresh[:, 1], fresh[:, 2] = step.T, change.T, gradient.T
@@ -118,7 +143,9 @@ def _directions(histories: list[_History], slot: int, optimizer: str) -> list[np
     root = np.linalg.cholesky(products / unit / unit.swapaxes(1, 2) + _APART * np.eye(size))
     coordinates = pad(root * lengths, -(-columns // _COLUMNS) * _COLUMNS, size, size)
     with jax.enable_x64(True):
-        found = [_turn(part, np.int32(slot), optimizer) for part in coordinates.reshape(-1, _COLUMNS, size, size)]
+        found = [
+            _turn(part, np.int32(slot), optimizer) for part in coordinates.reshape(-1, _COLUMNS, size, size)
+        ]
     mixes = np.linalg.solve(root.swapaxes(1, 2), np.concatenate(found)[:columns, :, None]) / unit
     ends = np.cumsum([len(history.products) for history in histories])
     return [
