@@ -98,12 +98,13 @@ def screen(features: pd.DataFrame, data: Tables, verdicts: pd.DataFrame) -> pd.D
 
 
 def _discovered(p_values: pd.Series) -> pd.Series:
-    """By Benjamini and Hochberg's procedure, among those that are not NaN."""
-    from scipy.stats import false_discovery_control
+    """By Benjamini and Hochberg's procedure, among those that are not NaN.
 
-    tested = p_values.dropna().astype(float)
-    adjusted = pd.Series(false_discovery_control(tested) if len(tested) else [], tested.index, float)
-    return adjusted.reindex(p_values.index) <= FALSE_DISCOVERY_RATE
+    SciPy has it in `scipy.stats`, whose import would be a tenth of a small fit's command.
+    """
+    p_values = p_values.astype(float)
+    scaled = p_values * p_values.count() / p_values.rank(method="max")
+    return p_values <= p_values[scaled <= FALSE_DISCOVERY_RATE].max()
 
 
 def _faults(features: pd.DataFrame, data: Tables) -> list[str]:

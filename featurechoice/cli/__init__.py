@@ -1,5 +1,7 @@
 """The command line: argument parsing and printing only. Each command imports the libraries it needs."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -19,10 +21,17 @@ def _keep_compiled_code() -> None:
         code_store.opened = code_store.CodeStore(home / "featurechoice" / "compiled")
 
 
+def _collect_less_garbage() -> None:
+    """The libraries make a million lasting objects, which Python would walk many times, and again at exit."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 when done, 2 for bad input or usage, 3 when paused, and 1 for anything else."""
     if arguments is None:  # the process is the command's own
         _keep_compiled_code()
+        _collect_less_garbage()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         warnings.simplefilter("default", FeatureChoiceWarning)

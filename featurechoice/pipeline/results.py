@@ -3,6 +3,7 @@
 JAX and matplotlib are imported only on arrival, so a run that pauses for answers never waits for them.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Self
 
@@ -50,23 +51,32 @@ class Extras:
         return replace(self, outcome=last) if self.outcome is None and last in columns else self
 
 
-def fit_inputs(inputs: Inputs, options: FitOptions, extras: Extras, fit: "Fit | None" = None) -> "Run":
+def fit_inputs(
+    inputs: Inputs, options: FitOptions, extras: Extras, fit: "Fit | None" = None, *, for_report: bool = False
+) -> "Run":
+    """A report's held-out check is made by default, where that is quick."""
     from featurechoice.analysis.calibration import calibrate
     from featurechoice.analysis.overall.fitting import fit_overall
+    from featurechoice.inference.devices import one_blas_thread
     from featurechoice.runs.run import Run
 
     extras.checked(inputs.items)
+    audit = weighed = None
     if extras.audit:
         from featurechoice.pipeline.audit_fit import audit_inputs
 
-        (fit, overall, choices), audit = audit_inputs(inputs, options)
-    else:
-        (fit, overall, choices), audit = fit_overall(fit or inputs.fit(options)), None
+        weighed, audit = audit_inputs(inputs, options)
+    fit = weighed.fit if weighed else fit or inputs.fit(options)
+    kept = len(fit.scores.columns) > 0
+    quick = kept and for_report and extras.calibrate is None and _quick(inputs.verdicts)
+    with one_blas_thread(), ThreadPoolExecutor(1) as beside:
+        checking = beside.submit(calibrate, fit, quick=True) if quick else None
+        fit, overall, choices = weighed or fit_overall(fit)
     run = Run.of(
         fit,
         rationales=inputs.rationales,
         codebook=inputs.codebook,
-        calibration=calibrate(fit) if extras.calibrate and len(fit.scores.columns) else None,
+        calibration=checking.result() if checking else calibrate(fit) if extras.calibrate and kept else None,
         overall=overall,
         audit=audit,
     )
@@ -87,16 +97,13 @@ def fit_inputs(inputs: Inputs, options: FitOptions, extras: Extras, fit: "Fit | 
 
 def fit_folder(folder: Folder, options: FitOptions, extras: Extras, fit: "Fit | None" = None) -> "Run":
     """Fit the files of a locked folder, unless `fit` is that fit, and write the results and the report."""
-    from featurechoice.analysis.calibration import calibrate
     from featurechoice.runs.run import save
     from featurechoice.runs.saved_fit import load_memory
 
     inputs = read_inputs(folder)
     if fit is None and not extras.audit:
         fit = inputs.fit(options, load_memory(folder.path))
-    run = fit_inputs(inputs, options, extras, fit)
-    if extras.calibrate is None and _quick(inputs.verdicts) and len(run.scores.columns):
-        run = replace(run, calibration=calibrate(run, quick=True))
+    run = fit_inputs(inputs, options, extras, fit, for_report=True)
     save(run, folder)
     run.summary["settings"] |= asdict(extras)
     run = replace(run, path=folder.path, summary=folder.update_summary(**run.summary))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import accumulate
 from typing import Self
 
 import numpy as np
@@ -49,8 +50,13 @@ class Weighing:
     held: np.ndarray  # (N,) comparisons whose choice is withheld
 
     def taste_of(self, values: np.ndarray) -> Taste:
-        parts = np.split(values, np.cumsum([part.size for part in self.prior[0]])[:-1])
-        return Taste(*(part.reshape(like.shape) for part, like in zip(parts, self.prior[0], strict=True)))
+        ends = accumulate(like.size for like in self.prior[0])
+        return Taste(
+            *(
+                values[end - like.size : end].reshape(like.shape)
+                for end, like in zip(ends, self.prior[0], strict=True)
+            )
+        )
 
     @cached_property
     def taste(self) -> Taste:

@@ -153,8 +153,7 @@ def _marginals(
     plausibility = jnp.sum(mass * jnp.exp(own - own.max(axis=2, keepdims=True)), axis=2).T
     mass = _blurred(mass, ((variance / spread**2 - moments.variance - grid.STEP**2 / 12).T).clip(0))
     shift = (mean / spread - moments.mean).T[:, :, None]
-    filled = ((shares[:, None] - (mass.cumsum(axis=2) - mass)[:, :, None]) / mass[:, :, None]).clip(0, 1)
-    quantiles = z[0] - grid.STEP / 2 + grid.STEP * filled.sum(axis=3) - moments.mean.T[:, :, None]
+    quantiles = z[0] + grid.STEP * (_quantile_steps(mass, shares) - 0.5) - moments.mean.T[:, :, None]
     place = ((z + shift - LEVEL_AXIS[0]) / (LEVEL_AXIS[1] - LEVEL_AXIS[0])).round().astype(int)
     at = levels.T[jnp.arange(len(live))[:, None, None], place.clip(0, len(LEVEL_AXIS) - 1)]
     level = jnp.sum(mass * at, axis=2, keepdims=True)
@@ -168,6 +167,14 @@ def _marginals(
         jnp.sum(mass * (at - level) ** 2, axis=2).T,
         plausibility,
     )
+
+
+def _quantile_steps(mass: Array, shares: Array) -> Array:
+    """How many steps along the last axis hold each share of the mass."""
+    reached = mass.cumsum(axis=-1)
+    whole = jnp.vectorize(jnp.searchsorted, signature="(g),(q)->(q)")(reached[..., :-1], shares)
+    end, step = (jnp.take_along_axis(part, whole, axis=-1) for part in (reached, mass))
+    return whole + (1 - (end - shares) / step).clip(0, 1)
 
 
 def _summed_over_impressions(
