@@ -1,6 +1,7 @@
 """Weights, biases and overall scores against known answers.  python -m benchmarks.audit [PART [CASE...]]
 
 The parts are planted, chooser, essays, logs and scale. All but `essays` and `logs` use a simulated judge.
+To add a log to `logs`, call `record(RUN, NAME)` on a finished audit.
 """
 
 import sys

@@ -8,11 +8,11 @@ import pandas as pd
 import featurechoice as fc
 from benchmarks.common import percent, print_table, quiet_fit
 
-FEATURES, CORRELATION = 4, 0.5
+STUDIES, FEATURES, CORRELATION = 50, 4, 0.5
 MODEL = {"citation": "x_load", "winner": "judge + x_length_gap", "prior": "size", "keep_all": True}
 
 
-def replicate(seed: int, verbosity: float, **options: object) -> pd.DataFrame:
+def replicate(seed: int, verbosity: float) -> pd.DataFrame:
     """One study's coefficients beside their true values. Scores correlate with length in every study."""
     rng = np.random.default_rng(seed)
     pairs, noise = fc.simulate(200, FEATURES, 20, seed=seed + 10_000)
@@ -36,19 +36,17 @@ def replicate(seed: int, verbosity: float, **options: object) -> pd.DataFrame:
         ("winner", "x_length_gap"): verbosity,
         ("prior", "size"): 0.3,
     }
-    table = quiet_fit(verdicts, items=items, **MODEL, **options)[0].coefficients
+    table = quiet_fit(verdicts, items=items, **MODEL)[0].coefficients
     return table.assign(
         truth=[truth.get(key) for key in zip(table["channel"], table["term"], strict=True)]
     ).dropna()
 
 
-def rows(backend: str, count: int, verbosity: float) -> Iterator[dict[str, object]]:
-    options = {"backend": backend, "draws": 400, "warmup": 150}
-    table = pd.concat(replicate(seed + int(1000 * verbosity), verbosity, **options) for seed in range(count))
+def rows(verbosity: float) -> Iterator[dict[str, object]]:
+    table = pd.concat(replicate(seed + int(1000 * verbosity), verbosity) for seed in range(STUDIES))
     for (channel, term), group in table.groupby(["channel", "term"]):
         if verbosity or term == "x_length_gap":
             yield {
-                "Backend": f"{backend}, {count} studies",
                 "Term": f"{channel}: `{term}`",
                 "Planted": group["truth"].iloc[0],
                 "Mean estimate": f"{group['estimate'].mean():.3f}",
@@ -57,5 +55,4 @@ def rows(backend: str, count: int, verbosity: float) -> Iterator[dict[str, objec
 
 
 if __name__ == "__main__":
-    studies = [("mle", 50, 0.5), ("mle", 50, 0.0)]
-    print_table(row for study in studies for row in rows(*study))
+    print_table(row for verbosity in (0.5, 0.0) for row in rows(verbosity))

@@ -15,14 +15,12 @@ import pandas as pd
 from scipy import special, stats
 
 from benchmarks.common import percent, print_table
-from benchmarks.recorded_fits import FUSED_LETTERS
+from benchmarks.recorded_fits import FUSED_LETTERS, verdicts_of
 from featurechoice.analysis.groups.compared import compared_means
 from featurechoice.analysis.groups.graded import graded_means
 from featurechoice.analysis.groups.layout import Layout, lay_out
 from featurechoice.analysis.groups.sandwich import Estimates
-from featurechoice.data.codebook import read_codebook
-from featurechoice.data.rationales import read_rationales
-from featurechoice.data.verdicts import build_verdicts, feature_columns
+from featurechoice.data.verdicts import feature_columns
 from featurechoice.pipeline.demo import RECORDINGS
 
 Rng = np.random.Generator
@@ -143,10 +141,7 @@ def shuffled(runs: int = 200) -> Iterator[dict[str, object]]:
     """A model's recorded answers on the letters, many of whose features are rare, with meaningless groups."""
     ratings = pd.read_csv(FUSED_LETTERS / "ratings.csv", index_col="id").select_dtypes("number")
     ratings = ratings.groupby(level=0).mean()
-    pairwise = RECORDINGS / "pairwise"
-    table = build_verdicts(
-        read_rationales(pairwise / "rationales.jsonl"), read_codebook(pairwise / "codebook.csv")
-    )
+    table = verdicts_of(RECORDINGS / "pairwise")
     ends = np.array([ratings.index.get_indexer(table[end]) for end in ("first", "second")])
     grades, verdicts = ratings.to_numpy(float).T, table[feature_columns(table)].to_numpy().T
     measures: dict[str, Callable[[Layout], list[Estimates]]] = {

@@ -1,12 +1,16 @@
 """What can go wrong, and the exit status that each kind of failure gives the command line."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
-def listed(names: Iterable[str]) -> str:
-    """The first few names, quoted, for a message."""
-    names = list(names)
-    return ", ".join(map(repr, names[:3])) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+def first_few(names: Sequence[str], most: int = 10, joint: str = ", ") -> str:
+    """For a message: these, and how many more there are."""
+    return joint.join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def listed(names: Iterable[str], most: int = 3) -> str:
+    """The first few names, quoted."""
+    return first_few(list(map(repr, names)), most)
 
 
 class FeatureChoiceError(Exception):

@@ -44,9 +44,9 @@ def published() -> pd.DataFrame:
     return table.assign(kept=(table.kappa <= MAX_KAPPA) & (table.rho > MIN_RHO))
 
 
-def held_out(fit: fc.Run, *, quick: bool = False) -> dict[str, float]:
+def held_out(fit: fc.Run) -> dict[str, float]:
     """A calibration curve's tenths lie on either side of a half, so they hold the accuracy exactly."""
-    metrics, curves = (table[table.model == "fitted"] for table in fc.calibrate(fit, quick=quick))
+    metrics, curves = (table[table.model == "fitted"] for table in fc.calibrate(fit))
     right = curves["count"] * curves.observed.where(curves.predicted >= 0.5, 1 - curves.observed)
     accuracy = 100 * right.groupby(curves.channel).sum() / curves.groupby("channel")["count"].sum()
     loss = metrics.set_index("channel").log_loss

@@ -3,11 +3,11 @@
 import json
 import re
 
-from loopback import MODEL
 from pydantic import BaseModel
 
 from featurechoice.errors import Paused
 from featurechoice.llm import BudgetSpent, Door, Request, Settings
+from tests.loopback import MODEL
 
 KEY = "not-a-real-key-0123456789abcdef"
 PRICE = (1.0, 4.0)

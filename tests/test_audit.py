@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
-from scripted import FileJudge, fenced, planted, stage_of
 from sklearn.linear_model import LogisticRegression
 
 import featurechoice as fc
 from benchmarks.planted_judge import LENGTH, POSITION, WEIGHTS, Planted
 from featurechoice.analysis.overall.order import order_of
+from tests.scripted import FileJudge, fenced, planted, stage_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::featurechoice.errors.FeatureChoiceWarning")
 

@@ -4,10 +4,10 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import shared
 
 import featurechoice as fc
 from featurechoice.analysis.new_texts import score_new
+from tests.conftest import shared
 
 PAIRS, TRUTH = fc.simulate(60, 4, 30, spread=1.5, seed=5)
 PAIRS = PAIRS[["first", "second"]]

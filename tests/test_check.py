@@ -5,10 +5,10 @@ import random
 
 import pandas as pd
 import pytest
-from scripted import NOISE, PHRASES, FileJudge, answer, planted, stage_of
 
 import featurechoice as fc
 from featurechoice.cli.printing import show
+from tests.scripted import NOISE, PHRASES, FileJudge, answer, planted, stage_of
 
 ITEMS, TRUTH = planted(40)
 

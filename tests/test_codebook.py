@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import shared
 
 from featurechoice.data.codebook import Codebook, fold_of, read_codebook, record_names, write_codebook
 from featurechoice.data.ratings import carry_ratings
 from featurechoice.data.rationales import read_rationales
 from featurechoice.data.verdicts import build_verdicts, feature_columns, read_verdicts, write_verdicts
 from featurechoice.errors import FeatureChoiceWarning, InputError
+from tests.conftest import shared
 
 BOOK = Codebook.build(
     [

@@ -10,8 +10,6 @@ from dataclasses import fields
 import pandas as pd
 import pytest
 import typer
-from loopback import MODEL, Loopback
-from scripted import NOISE, PHRASES, FileJudge, answer, planted
 
 import featurechoice as fc
 from featurechoice.cli import main
@@ -19,6 +17,8 @@ from featurechoice.cli.app import app
 from featurechoice.errors import InputError
 from featurechoice.inference.options import FitOptions
 from featurechoice.runs.folder import Folder
+from tests.loopback import MODEL, Loopback
+from tests.scripted import NOISE, PHRASES, FileJudge, answer, planted
 
 pytestmark = pytest.mark.filterwarnings("ignore::featurechoice.errors.FeatureChoiceWarning")
 ITEMS, TRUTH = planted(40)

@@ -10,8 +10,6 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from loopback import MODEL, Loopback
-from scripted import HIDDEN, NOISE, PHRASES, FileJudge, answer, fenced, planted, stage_of
 
 import featurechoice as fc
 from featurechoice.data.codebook import read_codebook
@@ -22,6 +20,8 @@ from featurechoice.pipeline.discovery import allowance
 from featurechoice.pipeline.inputs import read_inputs
 from featurechoice.stages.prompting import fence
 from featurechoice.stages.sampling import varied_sample
+from tests.loopback import MODEL, Loopback
+from tests.scripted import HIDDEN, NOISE, PHRASES, FileJudge, answer, fenced, planted, stage_of
 
 ITEMS, TRUTH = planted(24)
 MANY, _ = planted(400)
@@ -282,8 +282,8 @@ def test_a_dry_run_and_a_pause_import_no_jax(tmp_path):
     ITEMS.to_csv(tmp_path / "in.csv", index=False)
     code = f"""
 import sys, pytest, featurechoice as fc
-from loopback import MODEL, Loopback
-from scripted import FileJudge
+from tests.loopback import MODEL, Loopback
+from tests.scripted import FileJudge
 options = dict(out={str(tmp_path / "run")!r}, model="judge", via="files")
 fc.discover({str(tmp_path / "in.csv")!r}, dry_run=True, **options)
 for _ in range(5):

@@ -10,9 +10,6 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from asking import KEY, PRICE
-from loopback import MODEL, Loopback
-from scripted import FileJudge, fenced
 from typer.testing import CliRunner
 
 import featurechoice as fc
@@ -20,6 +17,9 @@ from featurechoice.cli.app import app
 from featurechoice.data.tables import read_table
 from featurechoice.errors import InputError, Paused
 from featurechoice.report.evidence import Evidence
+from tests.asking import KEY, PRICE
+from tests.loopback import MODEL, Loopback
+from tests.scripted import FileJudge, fenced
 
 CHOSEN = ["t0001", "t0002"]
 

@@ -12,12 +12,12 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from asking import KEY, PRICE, holds
-from loopback import MODEL, RETRIED, Loopback
-from scripted import FileJudge, answer, planted, stage_of
 
 import featurechoice as fc
 from featurechoice.errors import FeatureChoiceWarning, InputError, Paused
+from tests.asking import KEY, PRICE, holds
+from tests.loopback import MODEL, RETRIED, Loopback
+from tests.scripted import FileJudge, answer, planted, stage_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::featurechoice.errors.FeatureChoiceWarning")
 

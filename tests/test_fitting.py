@@ -71,7 +71,7 @@ def test_infinite_scores_are_refused_with_the_item():
 
 def test_a_refit_starts_warm_and_does_not_compile_for_a_similar_shape(monkeypatch):
     first = fc.fit(VERDICTS)
-    monkeypatch.setattr(objective, "objective", None)  # tracing again would call it
+    monkeypatch.setattr(objective, "_loss", None)  # tracing again would call it
     smaller = VERDICTS.drop(columns="feature1").query("first != 'item001' and second != 'item001'").head(1900)
     warm, cold = fit_verdicts(smaller, start=first), fit_verdicts(smaller)
     assert warm.diagnostics["iterations"] < cold.diagnostics["iterations"]

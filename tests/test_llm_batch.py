@@ -1,9 +1,22 @@
 import pytest
-from asking import KEY, PRICE, door, double, doubles, finish, holds, number, only, request, requests, values
-from loopback import Loopback
 
 from featurechoice.errors import FeatureChoiceError, InputError, Paused
 from featurechoice.llm import batch
+from tests.asking import (
+    KEY,
+    PRICE,
+    door,
+    double,
+    doubles,
+    finish,
+    holds,
+    number,
+    only,
+    request,
+    requests,
+    values,
+)
+from tests.loopback import Loopback
 
 
 @pytest.fixture

@@ -1,12 +1,12 @@
 import math
 
 import pytest
-from asking import PRICE, door, double, doubles, finish, first_try, request, requests, values
-from loopback import MODEL, Loopback, random_faults
 
 from featurechoice.errors import InputError
 from featurechoice.llm import BudgetSpent, Door, Settings
 from featurechoice.llm.prices import listed_rates, listing
+from tests.asking import PRICE, door, double, doubles, finish, first_try, request, requests, values
+from tests.loopback import MODEL, Loopback, random_faults
 
 paid_routes = pytest.mark.parametrize("via", ["live", "batch"])
 

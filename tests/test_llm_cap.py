@@ -7,11 +7,11 @@ from contextlib import closing
 from dataclasses import replace
 
 import pytest
-from asking import PRICE, completion, door, double, request, requests
-from loopback import Loopback, Replay
 
 from featurechoice.errors import InputError
 from featurechoice.llm import BudgetSpent, Door, Settings
+from tests.asking import PRICE, completion, door, double, request, requests
+from tests.loopback import Loopback, Replay
 
 
 def test_the_cap_and_its_price_hold_for_later_doors_until_raised_or_lifted(tmp_path):

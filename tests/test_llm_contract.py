@@ -3,11 +3,23 @@
 from dataclasses import replace
 
 import pytest
-from asking import PRICE, Double, door, double, doubles, finish, first_try, only, request, requests, values
-from loopback import INVALID, Loopback
 
 from featurechoice.errors import InputError
 from featurechoice.llm import Door, Settings
+from tests.asking import (
+    PRICE,
+    Double,
+    door,
+    double,
+    doubles,
+    finish,
+    first_try,
+    only,
+    request,
+    requests,
+    values,
+)
+from tests.loopback import INVALID, Loopback
 
 pytestmark = pytest.mark.parametrize("via", ["live", "batch", "files"])
 

@@ -4,10 +4,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from asking import doubles, request, requests, values
 
 from featurechoice.errors import InputError, Paused
 from featurechoice.llm import Door, Settings
+from tests.asking import doubles, request, requests, values
 
 
 @pytest.fixture

@@ -8,13 +8,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from asking import completion, double, doubling, finish, request, values
-from loopback import Loopback, Replay
 
 from featurechoice.errors import FeatureChoiceError, InputError, Paused
 from featurechoice.llm import Door, Settings
 from featurechoice.pipeline.panels import panel_of_run, route_seal
 from featurechoice.runs.folder import Folder
+from tests.asking import completion, double, doubling, finish, request, values
+from tests.loopback import Loopback, Replay
 
 OPENAI_KEY = "sk-proj-only-for-openai-0123456789"
 CLAUDE, GPT = "anthropic/claude-haiku-4-5", "openai/gpt-5.4-mini"

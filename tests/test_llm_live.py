@@ -4,12 +4,12 @@ import time
 from dataclasses import replace
 
 import pytest
-from asking import KEY, PRICE, door, double, doubles, first_try, holds, only, request, requests, values
-from loopback import Loopback, random_faults
 
 from featurechoice.errors import FeatureChoiceError, InputError
 from featurechoice.llm import Door, Settings, provider
 from featurechoice.llm.faults import CallError, Kind, retrying
+from tests.asking import KEY, PRICE, door, double, doubles, first_try, holds, only, request, requests, values
+from tests.loopback import Loopback, random_faults
 
 
 @pytest.mark.parametrize("model", ["openai/scripted", "hosted_vllm/scripted", "Org/any-name"])

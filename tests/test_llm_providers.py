@@ -7,7 +7,10 @@ from dataclasses import replace
 from itertools import combinations
 
 import pytest
-from asking import (
+
+from featurechoice.errors import FeatureChoiceError, Paused
+from featurechoice.llm import Door, Settings
+from tests.asking import (
     KEY,
     PRICE,
     completion,
@@ -21,10 +24,7 @@ from asking import (
     requests,
     values,
 )
-from loopback import Loopback, Replay
-
-from featurechoice.errors import FeatureChoiceError, Paused
-from featurechoice.llm import Door, Settings
+from tests.loopback import Loopback, Replay
 
 CLAUDE = "anthropic/claude-haiku-4-5"
 

@@ -4,14 +4,14 @@ import json
 from dataclasses import replace
 
 import pytest
-from asking import completion, door, double, finish, holds, request, values
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from loopback import Loopback, Replay
 from pydantic import BaseModel
 
 from featurechoice.llm import Request
 from featurechoice.llm.truncation import prompt_was_cut
+from tests.asking import completion, door, double, finish, holds, request, values
+from tests.loopback import Loopback, Replay
 
 
 class Remark(BaseModel):

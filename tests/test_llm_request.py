@@ -3,7 +3,6 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from asking import KEY, Double, request
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel
@@ -11,6 +10,7 @@ from pydantic import BaseModel
 from featurechoice.errors import InputError
 from featurechoice.llm import CallOptions, Door, Request, Settings, parse_prices
 from featurechoice.llm.wire import read_response_line, request_line
+from tests.asking import KEY, Double, request
 
 
 class Note(BaseModel):

@@ -3,10 +3,10 @@ import json
 
 import pandas as pd
 import pytest
-from conftest import shared
 
 import featurechoice as fc
 from featurechoice.data.logs.reading import read_log
+from tests.conftest import shared
 
 
 def choices(log):

@@ -3,8 +3,6 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import shared
-from loopback import MODEL, Loopback
 
 import featurechoice as fc
 from benchmarks.small_judge import SmallJudge
@@ -18,6 +16,8 @@ from paper_repro.metrics import CONTROLS, recovery, target_dials
 from paper_repro.page import Page
 from paper_repro.recording import SHIPPED, Recording
 from paper_repro.sources import read_source
+from tests.conftest import shared
+from tests.loopback import MODEL, Loopback
 
 SQUARE = pd.DataFrame({"a": [1, 1, -1, -1], "b": [1, -1, 1, -1], "c": [1, -1, -1, 1]}, dtype=float)
 
@@ -154,7 +154,7 @@ def test_accuracy_is_read_from_both_sides_of_the_calibration_curve(monkeypatch):
     labels = {"channel": "winner", "model": ["fitted", "fitted", "base rate"]}
     curves = pd.DataFrame(labels | {"predicted": [0.2, 0.9, 0.5], "observed": [0.6, 0.8, 0.5]})
     metrics = pd.DataFrame(labels | {"log_loss": [0.4, 0.4, 0.7]})[1:]
-    monkeypatch.setattr(fc, "calibrate", lambda fit, quick: (metrics, curves.assign(count=[10, 30, 40])))
+    monkeypatch.setattr(fc, "calibrate", lambda fit: (metrics, curves.assign(count=[10, 30, 40])))
     assert published.held_out(None) == pytest.approx({"winner accuracy": 70, "winner loss": 0.4})
 
 

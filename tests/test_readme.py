@@ -8,11 +8,11 @@ from urllib.parse import unquote
 
 import pandas as pd
 import pytest
-from loopback import Loopback
-from scripted import FileJudge, answer, planted
 
 import featurechoice as fc
 from featurechoice.cli import main
+from tests.loopback import Loopback
+from tests.scripted import FileJudge, answer, planted
 
 ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text(encoding="utf-8")

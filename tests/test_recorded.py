@@ -5,12 +5,12 @@ import socket
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import shared
 
 import featurechoice as fc
 from featurechoice.cli import main
 from featurechoice.pipeline.demo import RECORDINGS
 from paper_repro.metrics import recovery, target_dials
+from tests.conftest import shared
 
 pytestmark = pytest.mark.filterwarnings("ignore::featurechoice.errors.FeatureChoiceWarning")
 

@@ -5,9 +5,9 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import shared
 
 import featurechoice as fc
+from tests.conftest import shared
 
 pytestmark = pytest.mark.filterwarnings("ignore::featurechoice.IntervalWarning")
 

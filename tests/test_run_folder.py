@@ -8,7 +8,6 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from openpyxl import load_workbook
-from scripted import FileJudge, answer, planted, stage_of
 
 import featurechoice as fc
 from featurechoice.data.tables import read_table
@@ -18,6 +17,7 @@ from featurechoice.runs import files
 from featurechoice.runs.folder import Folder
 from featurechoice.runs.output import write_output
 from featurechoice.runs.sources import update_table
+from tests.scripted import FileJudge, answer, planted, stage_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::featurechoice.errors.FeatureChoiceWarning")
 ITEMS, TRUTH = planted(24)

@@ -6,13 +6,13 @@ from contextlib import suppress
 
 import pandas as pd
 import pytest
-from scripted import FileJudge, fenced, planted, stage_of
 
 import featurechoice as fc
 from featurechoice.data.tables import read_table
 from featurechoice.errors import InputError, Paused
 from featurechoice.pipeline import results
 from featurechoice.runs import files
+from tests.scripted import FileJudge, fenced, planted, stage_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::featurechoice.errors.FeatureChoiceWarning")
 POOL = planted(40)[0]

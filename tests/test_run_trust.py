@@ -7,13 +7,13 @@ from pathlib import Path
 import h5py
 import pandas as pd
 import pytest
-from loopback import MODEL, Loopback
-from scripted import answer, planted
 
 import featurechoice as fc
 from featurechoice.errors import InputError, Paused
 from featurechoice.runs import files
 from featurechoice.runs.folder import Folder
+from tests.loopback import MODEL, Loopback
+from tests.scripted import answer, planted
 
 pytestmark = pytest.mark.filterwarnings("ignore::featurechoice.errors.FeatureChoiceWarning")
 ITEMS, NEW = planted(24)[0], planted(3, seed=1)[0]

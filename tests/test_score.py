@@ -6,8 +6,6 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from loopback import MODEL, Loopback
-from scripted import PHRASES, FileJudge, answer, planted
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
@@ -16,6 +14,8 @@ import featurechoice as fc
 from featurechoice.errors import InputError, Paused
 from featurechoice.runs.folder import Folder
 from featurechoice.stages.anchor import choose_anchors
+from tests.loopback import MODEL, Loopback
+from tests.scripted import PHRASES, FileJudge, answer, planted
 
 pytestmark = pytest.mark.filterwarnings("ignore::featurechoice.errors.FeatureChoiceWarning")
 ITEMS, TRUTH = planted(40)

@@ -10,6 +10,7 @@ from featurechoice.analysis.calibration import folds_of, out_of_fold
 from featurechoice.analysis.prediction import VERDICTS, parameters_for
 from featurechoice.analysis.result import Fit
 from featurechoice.errors import InputError
+from featurechoice.inference.design.problem import Problem
 from featurechoice.inference.laplace.conditional import conditional
 from featurechoice.inference.laplace.response import respond
 from featurechoice.inference.optimise.search import estimate
@@ -21,10 +22,12 @@ if TYPE_CHECKING:
 
 def numpyro_model(fit: Fit) -> "ChoiceModel":
     """The NumPyro model of a fit's kept features, covariates and ratings, to sample or to extend yourself."""
+    return _model_of(fit, fit._problem(backend="nuts"))
+
+
+def _model_of(fit: Fit, problem: Problem) -> "ChoiceModel":
     from featurechoice.inference.nuts.sampling import build_model
     from featurechoice.inference.nuts.whitening import whitening
-
-    problem = fit._problem(backend="nuts")
 
     def whiten(model: "ChoiceModel") -> "Whitening":
         found = estimate(problem, fit._memory)
@@ -40,13 +43,8 @@ def numpyro_samples(fit: Fit, n: int = 200, *, seed: int = 0) -> dict[str, np.nd
     After the optimiser the parameters are its estimates. Halo is left out: `general` and `doubt` are 0.
     """
     problem, state = fit._problem(backend="nuts"), fit._predictor
-    chosen = np.random.default_rng(seed).choice(len(state.scores), n, replace=n > len(state.scores))
-    scores = (
-        state.scores[chosen]
-        if fit._gaussian is None
-        else np.array(list(fit._feature_draws(n, seed, "fixed"))).T
-    )
-    sites = numpyro_model(fit).sites_of(np.moveaxis(parameters_for(problem, state)[chosen], 0, 1))
+    chosen, scores = fit._joint_draws(n, seed)
+    sites = _model_of(fit, problem).sites_of(np.moveaxis(parameters_for(problem, state)[chosen], 0, 1))
     found = {name: np.asarray(values) for name, values in sites.items()}
     found = {
         name: np.moveaxis(values, 1, 0) if slot.size else values

@@ -55,7 +55,8 @@ def fit_verdicts(
         raise InputError("No feature is cited in any comparison, so there is nothing to fit.")
     fitted = everything.select((seen & ~features.index.isin(options.drop)).to_numpy())
 
-    found = blocks = memory = None
+    problem, memory, inferred, objective = None, None, tables.nothing(len(fitted.ids)), 0.0
+    diagnostics = {"iterations": 0, "solver_error": 0.0}
     if len(fitted.features):
         if options.fixed_ridge == 0 and options.channels is None:
             caveats.require_finite_scores(fitted)
@@ -66,19 +67,14 @@ def fit_verdicts(
     features = screen(features, everything, verdicts)
 
     kept = features.loc[fitted.features, "kept"].to_numpy()
-    inferred, objective, diagnostics = (
-        tables.nothing(len(fitted.ids)),
-        0.0,
-        {"iterations": 0, "solver_error": 0.0},
-    )
-    if found is not None and blocks is not None and kept.any():
+    if kept.any():
         if not kept.all():
             width = found.surface.shape[1] if fitted.verdicts.size < _REUSE_CELLS else 0
             del found, blocks  # a large fit's arrays must go before the next are made
             found = solve(fitted.select(kept), memory, width)
             blocks = conditional(found, with_kappa=False)
             notes += caveats.about_convergence(found)
-        inferred, objective = _infer(found, blocks), found.value.objective
+        problem, inferred, objective = found.problem, _infer(found, blocks), found.value.objective
         diagnostics = {
             "iterations": found.iterations,
             "solver_error": blocks.solver_error,
@@ -86,7 +82,6 @@ def fit_verdicts(
         }
     elif len(features):
         notes.append(caveats.NOTHING_KEPT)
-    problem = found.problem if found is not None and kept.any() else None
 
     notes += inferred.caveats
     for note in notes:

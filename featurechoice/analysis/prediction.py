@@ -62,6 +62,13 @@ def cited_and_first(verdicts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.where(np.isnan(silent), np.nan, first + second), first / np.maximum(first + second, 1e-300)
 
 
+def drawn_verdicts(verdicts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """From the chances of -1, 0 and 1, one of them per cell."""
+    second, _, first = verdicts
+    uniform = rng.random(first.shape)
+    return np.where(uniform < first, 1.0, np.where(uniform < first + second, -1.0, 0.0))
+
+
 def parameters_for(problem: Problem, predictor: Predictor) -> np.ndarray:
     """The stored draws in a problem's layout. A term that the fit did not have is 0."""
     rows = pd.Index(predictor.terms).get_indexer(problem.keys)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from featurechoice.analysis.prediction import VERDICTS, pair_chances, parameters_for
+from featurechoice.analysis.prediction import VERDICTS, drawn_verdicts, pair_chances, parameters_for
 from featurechoice.analysis.result import Fit
 from featurechoice.errors import InputError
 from featurechoice.inference.design.tables import Tables
@@ -11,24 +11,15 @@ from featurechoice.inference.design.tables import Tables
 
 def replicated(fit: Fit, n: int, seed: int) -> tuple[pd.Series, pd.DataFrame]:
     """The statistics of the fitted verdicts, and of `n` tables drawn for the same pairs."""
-    problem, state, rng = fit._problem(), fit._predictor, np.random.default_rng(seed)
+    problem, state, rng = fit._problem(), fit._predictor, np.random.default_rng([seed, 1])
     if VERDICTS not in problem.density.sites:
         raise InputError("No channel of this fit observes the verdicts, so there is nothing to check.")
     data, parameters = problem.tables, parameters_for(problem, state)
-    chosen = rng.choice(len(parameters), n)
-    scores = (
-        state.scores[chosen]
-        if fit._gaussian is None
-        else np.array(list(fit._feature_draws(n, seed, "fixed"))).T
-    )
     rows = []
-    for draw, table in zip(chosen, scores, strict=True):
-        second, silent, first = pair_chances(
-            problem.density, problem.pairs, table.astype(float), None, parameters[draw]
-        )[VERDICTS]
-        uniform = rng.random(first.shape)
-        drawn = np.where(uniform < first, 1, np.where(uniform < first + second, -1, 0))
-        rows.append(_statistics(np.where(np.isnan(silent) & (data.signs == 0), 0, drawn), data))
+    for draw, scores in zip(*fit._joint_draws(n, seed), strict=True):
+        found = pair_chances(problem.density, problem.pairs, scores.astype(float), None, parameters[draw])
+        unmodelled = np.isnan(found[VERDICTS][1]) & (data.signs == 0)
+        rows.append(_statistics(np.where(unmodelled, 0, drawn_verdicts(found[VERDICTS], rng)), data))
     return pd.Series(_statistics(data.signs, data)), pd.DataFrame(rows)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from featurechoice.analysis.display import notebook_html
-from featurechoice.analysis.ranking import ranked, ranks_within
+from featurechoice.analysis.ranking import rank_intervals, ranked, ranks_within
 from featurechoice.data.tables import Source
 from featurechoice.data.verdicts import read_pairs
 from featurechoice.errors import FeatureChoiceWarning, InputError, listed
@@ -202,20 +202,18 @@ class Fit:
 
     def ranks(self, *, seed: int = 0) -> pd.DataFrame:
         """Per item and feature, its rank in its group (1 is highest), with a 95% interval."""
-        bounds = np.empty((2, *self.scores.shape), int)
-        for k, ranks in enumerate(self._rank_draws(seed)):
-            bounds[:, :, k] = np.quantile(ranks, [0.025, 0.975], axis=1, method="nearest")
-        rank = self.scores.groupby(self.components).rank(ascending=False, method="min").to_numpy(int)
-        lower, upper = np.minimum(bounds[0], rank), np.maximum(bounds[1], rank)  # tied items share a rank
-        return self.intervals[["item", "feature"]].assign(
-            rank=rank.ravel(), lower=lower.ravel(), upper=upper.ravel()
-        )
+        found, groups = np.empty((3, *self.scores.shape), int), self.components.to_numpy()
+        for k, draws in enumerate(self._feature_draws(_DRAWS, seed, "score")):
+            found[:, :, k] = list(rank_intervals(self.scores.iloc[:, k].to_numpy(), draws, groups).values())
+        rank, lower, upper = found.reshape(3, -1)
+        return self.intervals[["item", "feature"]].assign(rank=rank, lower=lower, upper=upper)
 
     def top_probability(self, m: int, *, seed: int = 0) -> pd.DataFrame:
         """Items by features: the probability of being among the highest `m` of the item's group."""
         if m < 1:
             raise InputError(f"m must be at least 1, not {m}.")
-        shares = [(ranks <= m).mean(axis=1) for ranks in self._rank_draws(seed)]
+        groups, draws = self.components.to_numpy(), self._feature_draws(_DRAWS, seed, "score")
+        shares = [(ranks_within(feature, groups) <= m).mean(axis=1) for feature in draws]
         return self._wide(np.reshape(shares, self.scores.shape[::-1]).T)
 
     def draws(
@@ -261,11 +259,13 @@ class Fit:
             sampled[np.random.default_rng(seed).choice(len(sampled), count, replace=count > len(sampled))].T
         )
 
-    def _rank_draws(self, seed: int) -> Iterator[np.ndarray]:
-        return (
-            ranks_within(draws, self.components.to_numpy())
-            for draws in self._feature_draws(_DRAWS, seed, "score")
-        )
+    def _joint_draws(self, count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """Which of the stored draws of the parameters to take, and (count, n, K) scores to go with them."""
+        stored = self._predictor.scores
+        chosen = np.random.default_rng(seed).choice(len(stored), count, replace=count > len(stored))
+        if self._gaussian is None:
+            return chosen, stored[chosen]
+        return chosen, np.array(list(self._feature_draws(count, seed, "fixed"))).T
 
     def _positions(self, ids: pd.Series) -> np.ndarray:
         positions = self.components.index.get_indexer(ids)

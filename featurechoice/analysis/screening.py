@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from featurechoice.analysis.discoveries import FALSE_DISCOVERY_RATE, q_values
 from featurechoice.analysis.group_screen import group_p_values
 from featurechoice.analysis.rating_checks import rating_gaps
 from featurechoice.errors import InputError
 from featurechoice.inference.design.tables import Tables
 from featurechoice.inference.options import FitOptions
 
-FALSE_DISCOVERY_RATE = 0.05
 NEVER_CITED, CUT = "Never cited.", "Cut"
 _NEAR_COPY = 0.9  # correlation, corrected for the scores' noise
 _ENOUGH_TO_TEST = 20  # citations of a rated feature; with fewer, its reliability alone decides
@@ -98,13 +98,7 @@ def screen(features: pd.DataFrame, data: Tables, verdicts: pd.DataFrame) -> pd.D
 
 
 def _discovered(p_values: pd.Series) -> pd.Series:
-    """By Benjamini and Hochberg's procedure, among those that are not NaN.
-
-    SciPy has it in `scipy.stats`, whose import would be a tenth of a small fit's command.
-    """
-    p_values = p_values.astype(float)
-    scaled = p_values * p_values.count() / p_values.rank(method="max")
-    return p_values <= p_values[scaled <= FALSE_DISCOVERY_RATE].max()
+    return q_values(p_values) <= FALSE_DISCOVERY_RATE
 
 
 def _faults(features: pd.DataFrame, data: Tables) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from featurechoice.analysis.prediction import VERDICTS, pair_chances
+from featurechoice.analysis.prediction import VERDICTS, drawn_verdicts, pair_chances
 from featurechoice.data.tables import Source
 from featurechoice.data.verdicts import read_pairs
 from featurechoice.errors import InputError
@@ -83,11 +83,8 @@ def simulate_verdicts(
         )
         for offset in (gamma, position)
     )
-    second_wins, _, first_wins = pair_chances(
-        density, Pairs(first, second, seen), values, None, np.empty((0, shape[1]))
-    )[VERDICTS]
-    uniform = np.random.default_rng(seed).random(shape)
-    verdicts = np.where(uniform < first_wins, 1.0, np.where(uniform < first_wins + second_wins, -1.0, 0.0))
+    chances = pair_chances(density, Pairs(first, second, seen), values, None, np.empty((0, shape[1])))
+    verdicts = drawn_verdicts(chances[VERDICTS], np.random.default_rng(seed))
     return pd.concat(
         [table, pd.DataFrame(verdicts, columns=list(scores.columns), copy=False)], axis="columns"
     )

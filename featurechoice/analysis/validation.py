@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
+from featurechoice.analysis.discoveries import FALSE_DISCOVERY_RATE, q_values
 from featurechoice.analysis.display import notebook_html
 from featurechoice.analysis.group_screen import grouping_columns
-from featurechoice.analysis.groups.findings import FALSE_DISCOVERY_RATE
 from featurechoice.analysis.groups.graded import graded_means, levelled
 from featurechoice.analysis.groups.judged import Judged
 from featurechoice.analysis.groups.layout import LENGTH, item_columns, lay_out
@@ -20,6 +19,7 @@ from featurechoice.data.labels import LEAST_LABELS, Labels
 from featurechoice.data.names import OVERALL, RATER
 from featurechoice.errors import InputError, listed
 from featurechoice.inference.design.formulas import LOG_LENGTH
+from featurechoice.inference.posterior import Z95
 
 if TYPE_CHECKING:
     from featurechoice.analysis.result import Fit
@@ -102,7 +102,7 @@ def check_judge(fit: "Fit", labels: Labels, by: Sequence[str] = ()) -> Validatio
         raise InputError(f"No feature can be checked: {needs}.")
     features = pd.DataFrame(rows).reindex(columns=_COLUMNS)
     biases = pd.DataFrame(leanings, columns=_BIAS_COLUMNS).dropna().reset_index(drop=True)
-    biases["q_value"] = stats.false_discovery_control(biases["p_value"]) if len(biases) else np.nan
+    biases["q_value"] = q_values(biases["p_value"])
     notes = [f"{listed(skipped)} cannot be checked: {needs}."] if skipped else []
     if features["people_agreement"].isna().all():
         notes.append("Have a second person grade some of the same texts, to see how well people agree.")
@@ -122,7 +122,7 @@ def check_judge(fit: "Fit", labels: Labels, by: Sequence[str] = ()) -> Validatio
 def _agreement(judge: pd.Series, grades: pd.Series) -> dict[str, float]:
     """Both are correlations with a single grade: a mean of several would flatter the judge."""
     agreement = np.corrcoef(judge[grades.index], grades)[0, 1]
-    reach = stats.norm.isf(0.025) / np.sqrt(len(judge) - 3)
+    reach = Z95 / np.sqrt(len(judge) - 3)
     lower, upper = np.tanh(np.arctanh(np.clip(agreement, -1 + 1e-12, 1 - 1e-12)) + np.array([-reach, reach]))
     rows = pd.DataFrame({"id": grades.index, "grade": grades.to_numpy(), "row": range(len(grades))})
     both = rows.merge(rows, on="id").query("row_x != row_y")
@@ -138,7 +138,7 @@ def _agreement(judge: pd.Series, grades: pd.Series) -> dict[str, float]:
 
 def _bias(judge: pd.Series, people: pd.Series) -> dict[str, float]:
     gap = judge - people
-    reach = stats.t.isf(0.025, len(gap) - 1) * gap.sem()
+    reach = critical(np.array(len(gap) - 1)) * gap.sem()
     return {
         "judge_mean": judge.mean(),
         "bias": gap.mean(),

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -68,3 +68,7 @@ def read_json(path: PathLike) -> Any:
 
 def write_json(value: Any, path: PathLike) -> None:
     write_text(json.dumps(value, indent=2, ensure_ascii=False) + "\n", path)
+
+
+def write_json_lines(rows: Iterable[Any], path: PathLike) -> None:
+    write_text("".join(json.dumps(row, ensure_ascii=False, default=str) + "\n" for row in rows), path)

@@ -51,8 +51,8 @@ def read_labels(
         [_read(s, n, items, codes, features) for n, s in enumerate(sources, 1)], ignore_index=True
     )
     random = grades.pop("(coded)") | grades["id"].map(codes).isin(drawn)
-    notes, texts, others = [], grades["id"].nunique(), grades.loc[~random, "id"].unique()
-    others = [name for name in others if name not in set(grades.loc[random, "id"])]
+    notes, texts = [], grades["id"].nunique()
+    others = list(grades.loc[~grades["id"].isin(grades.loc[random, "id"]), "id"].unique())
     if others and texts < len(items):
         if 2 * len(others) <= texts:
             grades = grades[~grades["id"].isin(others)]

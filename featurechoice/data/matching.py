@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from featurechoice.data.cells import fold_case
-from featurechoice.errors import FeatureChoiceWarning, InputError
+from featurechoice.errors import FeatureChoiceWarning, InputError, listed
 
 _SUMMARY = re.compile(
     r"\b(?:(?:sub)?total[es]?|averages?|avg|mean|median[ae]?|st\.? ?dev|standard deviation|maximum|minimum"
@@ -58,9 +58,7 @@ def spelled_as(ratings: pd.DataFrame, features: Collection[str]) -> pd.DataFrame
 
 
 def _describe(strays: list[str], respelled: dict[str, str], items_given: bool) -> str:
-    named = ", ".join(map(repr, strays[:_NAMED]))
-    more = f" and {len(strays) - _NAMED:,} more" if len(strays) > _NAMED else ""
-    message = f"The ratings of {named}{more} match no item, and are not used."
+    message = f"The ratings of {listed(strays, _NAMED)} match no item, and are not used."
     if respelled:
         written, meant = next(iter(respelled.items()))
         return (

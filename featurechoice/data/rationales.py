@@ -1,6 +1,7 @@
 """The judge's answers: for each comparison, what differed and which item had more of it."""
 
 import json
+import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -11,7 +12,7 @@ import pandas as pd
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from featurechoice.data.cells import NO_VALUE, cell_text, fold_case, is_marker
-from featurechoice.data.disk import PathLike, write_text
+from featurechoice.data.disk import PathLike, write_json_lines
 from featurechoice.data.limits import MAX_COMPARISONS, check_limit
 from featurechoice.data.names import PAIR_COLUMNS
 from featurechoice.data.tables import JSON_SUFFIXES, Source, json_records, read_table
@@ -117,7 +118,7 @@ RationaleSource: TypeAlias = Source | Iterable[Rationale | Mapping[str, Any]]
 
 def read_rationales(source: RationaleSource) -> list[Rationale]:
     """Read JSON Lines, any table with the same columns, or records already in memory."""
-    name = str(source) if isinstance(source, str | Path) else "the rationales"
+    name = str(source) if isinstance(source, str | os.PathLike) else "the rationales"
     return validated(_rows(source), name)
 
 
@@ -135,8 +136,7 @@ def validated(rows: Iterable[tuple[int, Any]], name: str) -> list[Rationale]:
 
 
 def write_rationales(records: Iterable[Rationale], path: PathLike) -> None:
-    dumps = (record.model_dump(exclude_defaults=True) for record in records)
-    write_text("".join(json.dumps(dump, ensure_ascii=False, default=str) + "\n" for dump in dumps), path)
+    write_json_lines((record.model_dump(exclude_defaults=True) for record in records), path)
 
 
 def phrase_counts(records: Sequence[Rationale]) -> Counter[str]:
@@ -149,7 +149,7 @@ def phrase_counts(records: Sequence[Rationale]) -> Counter[str]:
 
 
 def _rows(source: RationaleSource) -> Iterator[tuple[int, Any]]:
-    if isinstance(source, str | Path) and Path(source).suffix.lower() in JSON_SUFFIXES:
+    if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() in JSON_SUFFIXES:
         return json_records(Path(source))
     if isinstance(source, str | Path | pd.DataFrame):
         table = read_table(source, PAIR_COLUMNS, what="the rationales")

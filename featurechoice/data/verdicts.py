@@ -150,7 +150,7 @@ def _pairs(table: pd.DataFrame) -> pd.DataFrame:
 
 def _label(table: pd.DataFrame, name: str) -> pd.Series:
     values = labels(table[name]).fillna("")
-    allowed = {"overall": ("first", "second", "tie"), "mode": get_args(Mode)}.get(name)
+    allowed = {"overall": tuple(CHOICES), "mode": get_args(Mode)}.get(name)
     if allowed:
         values = values.str.lower()
         values = values.mask(values.isin(NO_VALUE), "")

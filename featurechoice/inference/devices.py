@@ -16,7 +16,8 @@ from threadpoolctl import ThreadpoolController
 
 from featurechoice.model.density import Pairs, Seen
 
-A, B = TypeVar("A"), TypeVar("B")
+A = TypeVar("A")
+B = TypeVar("B")
 
 CORES = min(os.cpu_count() or 1, 8)
 _CHUNK_CELLS = 16_384  # evaluated at once on a CPU, so that their intermediates stay in its cache

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from featurechoice.errors import InputError
-from featurechoice.llm.settings import Settings
+from featurechoice.llm.settings import ANY_MODEL, Settings
 from featurechoice.llm.store import Store, open_store
 from featurechoice.runs.summary import read_summary
 
@@ -39,7 +39,7 @@ class Cap:
 
 
 def _by_model(settings: Settings, models: Iterable[str]) -> dict[str, tuple[float, float]]:
-    return {model: price for model in models if model != "*" and (price := settings.price_of(model))}
+    return {model: price for model in models if model != ANY_MODEL and (price := settings.price_of(model))}
 
 
 def _in_summary(folder: Path) -> Any:

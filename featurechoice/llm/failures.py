@@ -3,6 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Sequence
 
+from featurechoice.errors import first_few
 from featurechoice.llm.faults import cure_for
 from featurechoice.llm.request_state import RequestState
 
@@ -10,7 +11,6 @@ _ENOUGH = 16  # Fewer failures than this never show that most calls fail.
 _ENOUGH_IF_ALL = 3
 _REMEMBERED = 200  # Recent outcomes, so that an outage late in a long run is noticed too.
 _MOST_PER_TEXT = 5
-_NAMED = 10
 
 
 class Outcomes:
@@ -78,13 +78,8 @@ def describe(stage: str, reasons: dict[str, str], culprits: Sequence[str]) -> st
     which = ""
     if len(labels) > 1:
         count = f"{len(labels)} calls got no usable answer and count"
-        which = f" The others are for {_some(labels[1:], '; ')}."
+        which = f" The others are for {first_few(labels[1:], joint='; ')}."
     if culprits:
-        which = f" The {'text' if len(culprits) == 1 else 'texts'} at fault: {_some(culprits, ', ')}."
+        which = f" The {'text' if len(culprits) == 1 else 'texts'} at fault: {first_few(culprits)}."
     cure = f"{cure}, then add --retry-failed." if (cure := cure_for(reason)) else "--retry-failed asks again."
     return f"{stage}: {count} as missing (for {labels[0]}: {reason.rstrip('.')}).{which} {cure}"
-
-
-def _some(names: Sequence[str], separator: str) -> str:
-    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
-    return separator.join(names[:_NAMED]) + more

@@ -1,6 +1,7 @@
 """`jax.jit` with compiler options that suit long elementwise loops on a CPU, set per function."""
 
 import inspect
+import os
 import re
 from collections.abc import Callable
 from functools import cache, cached_property, partial
@@ -14,13 +15,12 @@ from featurechoice.model import code_store
 P = ParamSpec("P")
 R = TypeVar("R")
 
-# The first shortens compilation, and the second uses wide vectors where the processor has them. Handing sums
-# to a library would break the fused loop over cells apart. The loops are too short to share among cores,
-# which are given whole evaluations instead.
 _CPU_OPTIONS: dict[str, Any] = {
-    "xla_backend_optimization_level": 1,
+    "xla_backend_optimization_level": 1,  # compiles sooner, and runs as fast
     "xla_cpu_prefer_vector_width": 512,
-    "xla_cpu_experimental_ynn_fusion_type": "",
+    "xla_cpu_experimental_ynn_fusion_type": "",  # sums handed to a library break the fused loop apart
+    "xla_cpu_parallel_codegen_split_count": max((os.cpu_count() or 1) // 2, 1),
+    # The loops are too short to share among cores, which are given whole evaluations instead.
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
 }
 _THOROUGH_FROM = 2_000_000  # cells evaluated. Such code takes twice as long to compile, and a third to run

@@ -8,7 +8,6 @@ import pandas as pd
 
 from featurechoice.data.codebook import Codebook, read_codebook, write_codebook
 from featurechoice.data.disk import PathLike
-from featurechoice.data.logs.columns import BLIND
 from featurechoice.data.rationales import (
     Rationale,
     RationaleSource,
@@ -30,7 +29,7 @@ from featurechoice.runs import files
 from featurechoice.runs.folder import Folder
 from featurechoice.runs.identity import refuse_another_corpus
 from featurechoice.runs.sources import unedited_path, update_rationales
-from featurechoice.stages.extract import Reading, unread
+from featurechoice.stages.extract import Reading, judges_own, unread
 from featurechoice.stages.panel import ModelPanel
 
 if TYPE_CHECKING:
@@ -129,7 +128,7 @@ def run_on_rationales(
 ) -> Any:
     """Fill a folder with items, rationales and a codebook, and hand it to `conclude`."""
     refuse_unknown(command, options, AnalyzeKeywords.__annotations__)
-    fitting, calls = split_options(command, options)
+    fitting, calls = split_options(options)
     sources = {
         files.RATIONALES: rationales,
         files.ITEMS: items,
@@ -196,8 +195,7 @@ def _refuse_other_comparisons(folder: Folder, records: Sequence[Rationale]) -> N
     """Two logs can share their ids and pairs, so a comparison is known by the judge's words too."""
 
     def said(record: Rationale) -> tuple[str, ...]:
-        own = record.stated if (record.model_extra or {}).get(BLIND) else record.differences
-        words = [record.reason] if record.reason else [found.feature for found in own or ()]
+        words = [record.reason] if record.reason else [found.feature for found in judges_own(record) or ()]
         return (record.first, record.second, *words)
 
     if folder.has(files.RATIONALES):

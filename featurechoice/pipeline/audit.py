@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Literal, Unpack, overload
 
 import pandas as pd
 
+from featurechoice.analysis.audit.result import RECURRING
 from featurechoice.data.disk import PathLike
 from featurechoice.data.logs.battles import fingerprint
-from featurechoice.data.logs.columns import PROMPT
+from featurechoice.data.logs.columns import PROMPT, WORDED
 from featurechoice.data.logs.reading import Log, prompts_of, read_log
 from featurechoice.data.rationales import Rationale, RationaleSource
 from featurechoice.errors import InputError, Paused
@@ -25,8 +26,6 @@ if TYPE_CHECKING:
     from featurechoice.runs.run import Run
 
 DEFAULT_SAMPLE = 1000
-# With fewer partners per text than this, a judge's own reasons cannot be told from praise for its winners.
-_RECURRING = 4
 _LEAST_PAIRS = 20
 
 
@@ -118,7 +117,7 @@ class _LogIntake(Intake):
         if self.blind is not None:
             return rows if self.blind else set()
         compared = {item for record in records for item in (record.first, record.second)}
-        if 2 * pairs < _RECURRING * len(compared) and not self.grouped:
+        if 2 * pairs < RECURRING * len(compared) and not self.grouped:
             return rows
         return {row for row in rows if records[row].differences is None and not records[row].reason}
 
@@ -127,7 +126,7 @@ def _texts(items: pd.DataFrame | None) -> dict[str, str]:
     """Each text as the model sees it: after its prompt, unless that is only the number of one."""
     if items is None or "text" not in items:
         return {}
-    worded = PROMPT in items and items[PROMPT].astype(str).str.contains(r"\s|[^\x00-\x7f]").any()
+    worded = PROMPT in items and items[PROMPT].astype(str).str.contains(WORDED).any()
     texts = items["text"].fillna("")
     if not texts.astype(bool).any():
         return {}

@@ -24,8 +24,6 @@ from featurechoice.pipeline.discovery.state import Discovery
 from featurechoice.pipeline.grouping import restart_unless
 from featurechoice.pipeline.instrument import note_instrument
 from featurechoice.pipeline.options import (
-    OF_THE_CALLS,
-    OF_THE_FIT,
     FitAndCallKeywords,
     refuse_unknown,
     split_options,
@@ -146,7 +144,7 @@ def discover(
     """
     refuse_unknown("discover", options, DiscoverKeywords.__annotations__)
     given: dict[str, Any] = dict(options)
-    fitting, calls = split_options("discover", {k: given[k] for k in OF_THE_FIT + OF_THE_CALLS if k in given})
+    fitting, calls = split_options(given)
     columns: dict[str, Any] = {name: given.get(name) for name in ("id_column", "text_column")}
     named_files = [given.get(name) for name in ("features", "context_file", "prompts")]
     folder = out_folder(out, "discover", {files.ITEMS: items}, named_files, renamed=any(columns.values()))
@@ -189,6 +187,9 @@ def discover(
             run.save_rationales()
         warn_of_failures(panel)
         if stop_after:
+            if short := ", ".join(dict.fromkeys(panel.cut_short)):
+                message = f"The budget ran out in: {short}. Raise --budget and run the same command again."
+                warnings.warn(message, FeatureChoiceWarning, stacklevel=2)
             return None
         result = _conclude(run, fitting, extras, fit)
     _warn_if_short_of_target(result, design)

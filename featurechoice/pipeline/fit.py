@@ -52,7 +52,7 @@ def fit(
         **options: The fields of `FitOptions`.
     """
     refuse_unknown("fit", options, OF_THE_FIT)
-    fitting, table = split_options("fit", options)[0], read_verdicts(verdicts)
+    fitting, table = split_options(options)[0], read_verdicts(verdicts)
     beside = read_beside(items, id_column, text_column, ratings)
     if out is None:
         extras = Extras(outcome, calibrate).checked(beside[files.ITEMS])

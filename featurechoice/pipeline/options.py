@@ -60,8 +60,7 @@ def refuse_unknown(command: str, given: Collection[str], known: Collection[str])
         raise InputError(f"{command} has no option {unknown[0]!r}.{hint}")
 
 
-def split_options(command: str, options: Mapping[str, Any]) -> tuple[FitOptions, Settings]:
-    refuse_unknown(command, options, OF_THE_FIT + OF_THE_CALLS)
+def split_options(options: Mapping[str, Any]) -> tuple[FitOptions, Settings]:
     calls = Settings(**{name: value for name, value in options.items() if name in OF_THE_CALLS})
     return FitOptions(**{name: value for name, value in options.items() if name in OF_THE_FIT}), calls
 

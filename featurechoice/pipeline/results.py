@@ -58,7 +58,7 @@ def fit_inputs(
     from featurechoice.analysis.calibration import calibrate
     from featurechoice.analysis.overall.fitting import fit_overall
     from featurechoice.inference.devices import one_blas_thread
-    from featurechoice.runs.run import Run
+    from featurechoice.runs.run import Run, in_order_of
 
     extras.checked(inputs.items)
     audit = weighed = None
@@ -74,7 +74,7 @@ def fit_inputs(
         fit, overall, choices = weighed or fit_overall(fit)
     run = Run.of(
         fit,
-        rationales=inputs.rationales,
+        rationales=inputs.rationales and in_order_of(fit.verdicts, inputs.rationales),
         codebook=inputs.codebook,
         calibration=checking.result() if checking else calibrate(fit) if extras.calibrate and kept else None,
         overall=overall,
@@ -105,7 +105,6 @@ def fit_folder(folder: Folder, options: FitOptions, extras: Extras, fit: "Fit | 
         fit = inputs.fit(options, load_memory(folder.path))
     run = fit_inputs(inputs, options, extras, fit, for_report=True)
     save(run, folder)
-    run.summary["settings"] |= asdict(extras)
     run = replace(run, path=folder.path, summary=folder.update_summary(**run.summary))
     save_findings(run, folder)
     draw_report(run, folder)

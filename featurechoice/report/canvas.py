@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -46,12 +45,9 @@ def name_rows(ax: Any, names: Iterable[str]) -> np.ndarray:
 
 
 def encoded(figure: Figure, kind: str) -> bytes:
-    """The same bytes for the same figure. SVG keeps text as text, so a browser draws any script."""
-    buffer = io.BytesIO()
-    with (
-        matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "featurechoice"}),
-        warnings.catch_warnings(),
-    ):
+    """The same bytes for the same figure, as "png" or "pdf"."""
+    buffer, undated = io.BytesIO(), {"CreationDate": None} if kind == "pdf" else None
+    with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing", UserWarning)
-        figure.savefig(buffer, format=kind, dpi=110, metadata={"Date": None} if kind == "svg" else None)
+        figure.savefig(buffer, format=kind, dpi=110, metadata=undated)
     return buffer.getvalue()

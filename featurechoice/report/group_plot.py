@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from featurechoice.analysis.groups.findings import FALSE_DISCOVERY_RATE
+from featurechoice.analysis.discoveries import FALSE_DISCOVERY_RATE
 from featurechoice.analysis.groups.result import UNITS, Groups
 from featurechoice.data.names import OVERALL
 from featurechoice.errors import InputError
@@ -91,9 +91,8 @@ def _profiles(result: Groups, shown: list[str]) -> Figure:
     axes = figure.subplots(down, across, squeeze=False, sharey=True).ravel()
     rows = name_rows(axes[0], order)
     for ax, name, means in zip(axes, shown, panels, strict=False):
-        ax.axvline(
-            np.average(means["mean"].dropna(), weights=means.dropna()["items"]), color=GREY, linewidth=0.8
-        )
+        if len(known := means.dropna(subset="mean")):  # unlinked groups have contrasts, but no means
+            ax.axvline(np.average(known["mean"], weights=known["items"]), color=GREY, linewidth=0.8)
         _bars(ax, rows, means.loc[order], "mean", BLUE)
         ax.set_title(textwrap.fill(label(_title(name)), 24), fontsize=9)
         ax.set_xlabel(UNITS[means["basis"].iloc[0]].capitalize(), fontsize=8)

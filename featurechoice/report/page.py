@@ -8,7 +8,7 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from featurechoice.report import audit, charts, diagnostics, figures, groups, wording
+from featurechoice.report import audit, charts, diagnostics, figures, groups, people, wording
 from featurechoice.report.evidence import Evidence
 from featurechoice.report.payload import MOST_SCORES, payload
 from featurechoice.report.rubric import Feature, Weight, rubric_of
@@ -64,7 +64,7 @@ def _environment() -> Environment:
         undefined=StrictUndefined,
     )
     environment.globals.update(
-        audit=audit, charts=charts, diagnostics=diagnostics, groups=groups, wording=wording
+        audit=audit, charts=charts, diagnostics=diagnostics, people=people, wording=wording
     )
     environment.filters.update(
         cell=figures.cell, chance=figures.chance, along=figures.along, plural=wording.plural

@@ -11,7 +11,7 @@ import pandas as pd
 
 from featurechoice.analysis.audit.result import ALL, Audit
 from featurechoice.data.cells import as_text
-from featurechoice.data.logs.columns import PROMPT
+from featurechoice.data.logs.columns import PROMPT, WORDED
 from featurechoice.report.evidence import Evidence
 from featurechoice.report.rubric import Feature, wide
 from featurechoice.report.wording import scorer
@@ -76,7 +76,7 @@ def _overall(run: Run) -> pd.DataFrame | None:
 
 def _shown_columns(run: Run, own: pd.DataFrame) -> list[str]:
     """What the judge saw with each text. A log's prompt counts, unless it is only the number of one."""
-    if run.audit is not None and PROMPT in own and as_text(own[PROMPT]).str.contains(" ").any():
+    if run.audit is not None and PROMPT in own and as_text(own[PROMPT]).str.contains(WORDED).any():
         return [PROMPT]
     return [name for name in run.summary.get("settings", {}).get("show") or () if name in own]
 

@@ -127,7 +127,7 @@ def load(folder: PathLike) -> Run:
         fit,
         path=path,
         summary=summary,
-        rationales=_in_order_of(fit.verdicts, home / files.RATIONALES) if explained else None,
+        rationales=in_order_of(fit.verdicts, read_rationales(home / files.RATIONALES)) if explained else None,
         codebook=read_codebook(home / files.CODEBOOK) if explained else None,
         calibration=None if metrics is None else Calibration(metrics=metrics, curves=curves),
         overall=pd.read_parquet(home / _OVERALL) if home.has(_OVERALL) else None,
@@ -151,10 +151,12 @@ def folder_of(run: PathLike | Run, inputs: Iterable[object] = ()) -> Folder:
     return folder
 
 
-def _in_order_of(verdicts: pd.DataFrame, path: Path) -> list[Rationale]:
+def in_order_of(verdicts: pd.DataFrame, records: list[Rationale]) -> list[Rationale]:
     """A record per fitted comparison, though the file may hold more since the fit, or fewer."""
     waiting = defaultdict[tuple[str, str], deque[Rationale]](deque)
-    for record in read_rationales(path):
+    if len(records) > len(verdicts):  # of a pair's repeats, the fit left out those without an answer
+        records = sorted(records, key=lambda record: record.differences is None)
+    for record in records:
         waiting[record.first, record.second].append(record)
     return [
         waiting[first, second].popleft() if waiting[first, second] else Rationale(first=first, second=second)
@@ -165,4 +167,4 @@ def _in_order_of(verdicts: pd.DataFrame, path: Path) -> list[Rationale]:
 def _table(folder: Folder, file: RunFile) -> pd.DataFrame | None:
     if not folder.has(file):
         return None
-    return infer_numbers(read_table(folder / file), text=_TEXT_COLUMNS).reset_index(drop=True)
+    return infer_numbers(read_table(folder / file), text=_TEXT_COLUMNS)

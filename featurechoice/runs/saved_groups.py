@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from featurechoice.analysis.groups.result import Groups
+from featurechoice.analysis.screening import CUT
 from featurechoice.analysis.validation import Validation
 from featurechoice.data.disk import read_json, write_json
 from featurechoice.runs import files
@@ -26,15 +27,15 @@ def save_result(result: Groups | Validation, run: "Run", folder: Path) -> None:
 
 
 def load_groups(run: "Run") -> Groups | None:
-    """None if there is no result, or if it was made from other data than the run now holds."""
+    """None if there is no result, or if it was made from other data or features than the run now holds."""
     state = _load(run, files.GROUPS_STATE)
-    return Groups(**state) if state else None
+    return Groups(**state) if state and not _names_a_cut_feature(state["contrasts"], run) else None
 
 
 def load_validation(run: "Run") -> Validation | None:
     """Likewise."""
     state = _load(run, files.VALIDATION_STATE)
-    return Validation(**state) if state else None
+    return Validation(**state) if state and not _names_a_cut_feature(state["features"], run) else None
 
 
 def _load(run: "Run", file: files.RunFile) -> dict[str, Any]:
@@ -44,6 +45,11 @@ def _load(run: "Run", file: files.RunFile) -> dict[str, Any]:
     if saved["data"] != _fingerprint(run):
         return {}
     return {name: _restored(value) for name, value in saved["result"].items()} | {"path": run.path}
+
+
+def _names_a_cut_feature(table: pd.DataFrame, run: "Run") -> bool:
+    cut = run.features.loc[run.features["reason"].str.startswith(CUT), "feature"]
+    return bool(table["feature"].isin(cut).any())
 
 
 def _restored(value: Any) -> Any:

@@ -1,6 +1,5 @@
 """Bring the files that a fit reads up to date, with the user's edits still in them."""
 
-import json
 import shutil
 import warnings
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -10,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from featurechoice.data.cells import as_text
-from featurechoice.data.disk import write_text
+from featurechoice.data.disk import write_json_lines
 from featurechoice.data.rationales import Rationale, read_rationales, write_rationales
 from featurechoice.data.tables import read_table, write_csv
 from featurechoice.data.verdicts import write_verdicts
@@ -128,6 +127,6 @@ def _read(file: RunFile, path: Path) -> list[Row]:
 
 def _write(file: RunFile, rows: Iterable[Row], columns: Collection[str], path: Path) -> None:
     if file == files.RATIONALES:
-        write_text("".join(json.dumps(row, ensure_ascii=False, default=str) + "\n" for row in rows), path)
+        write_json_lines(rows, path)
     else:
         write_csv(pd.DataFrame(list(rows), columns=list(columns) or _KEYS[file], dtype=object), path)

@@ -4,14 +4,13 @@ The model is not told the scores. So it cannot bend its reading to fit them, and
 """
 
 from collections.abc import Iterator, Mapping
-from functools import cache
 from typing import Any
 
-from pydantic import BaseModel, create_model
+from pydantic import BaseModel
 
 from featurechoice.llm import Request
 from featurechoice.stages.panel import ModelPanel
-from featurechoice.stages.prompting import fence, numbered, one_line, quoted_from
+from featurechoice.stages.prompting import fence, numbered, numbered_schema, one_line, quoted_from
 
 STAGE = "explain"
 _TOKENS_PER_FEATURE = 80
@@ -30,7 +29,7 @@ def explanation_requests(
     return [
         Request(
             panel.prompts.messages(STAGE, fence("text", text), features=listing),
-            _schema(len(guides)),
+            numbered_schema("Readings", len(guides), Reading),
             panel.judges[0],
             label=f"item {item}",
             about=[item],
@@ -53,10 +52,3 @@ def explanations(
             about = {"note": one_line(reading.note), "unverified": found.count(None)}
             for quote in dict.fromkeys(filter(None, found)) or [""]:
                 yield {"item": item, "feature": feature, "quote": quote, **about}
-
-
-@cache
-def _schema(count: int) -> type[BaseModel]:
-    """One required field per feature, so that a skipped feature cannot shift the others."""
-    fields: dict[str, Any] = {f"f{number}": (Reading, ...) for number in range(1, count + 1)}
-    return create_model("Readings", **fields)

@@ -20,6 +20,11 @@ def unread(records: Sequence[Rationale]) -> list[int]:
     return [i for i, record in enumerate(records) if record.differences is None and record.reason]
 
 
+def judges_own(record: Rationale) -> list[NamedDifference] | None:
+    """The differences that the judge gave, whether or not the pair has since been described blind."""
+    return record.stated if (record.model_extra or {}).get(BLIND) else record.differences
+
+
 @dataclass(frozen=True)
 class Reading:
     """What a model is asked about `records`, by their positions.
@@ -61,7 +66,7 @@ class Reading:
                 found = question.rationale(answer, self.texts).differences or []
                 found = found if question.first == record.first else list(map(_mirrored, found))
                 records[row] = record.model_copy(
-                    update={"differences": found, "stated": record.differences, BLIND: 1}
+                    update={"differences": found, "stated": judges_own(record), BLIND: 1}
                 )
         return records
 

@@ -24,11 +24,8 @@ _MOST_ITEMS = 3000  # whose verdicts inform the grouping
 Placing = tuple[tuple[int, int], ...]  # a phrase's features, each as the phrase that names it, with signs
 
 
-def group_locally(rationales: Sequence[Rationale], *, seed: int = 0) -> Codebook:
-    """A codebook that places every phrase. A phrase on which the folds differ has rows for each fold.
-
-    `seed` picks the items whose verdicts are used, where there are more than 3,000.
-    """
+def group_locally(rationales: Sequence[Rationale]) -> Codebook:
+    """A codebook that places every phrase. A phrase on which the folds differ has rows for each fold."""
     counts = phrase_counts(rationales)
     if not counts:
         raise InputError("The rationales name no difference, so there is nothing to group.")
@@ -41,7 +38,7 @@ def group_locally(rationales: Sequence[Rationale], *, seed: int = 0) -> Codebook
     names = {p: said[0].upper() + said[1:] for p, said in spellings}
 
     with threadpool_limits(1):  # Thousands of small products: more threads only wait for one another.
-        words, outcomes = wordings(phrases, mentions), _outcomes(table, seed)
+        words, outcomes = wordings(phrases, mentions), _outcomes(table)
         placings = {f: _place(words, mentions, outcomes[outcomes["fold"] != f]) for f in range(1, FOLDS + 1)}
     by_phrase: dict[int, dict[int, Placing]] = defaultdict(dict)
     for p, fold in sorted(set(zip(table["phrase"], table["fold"], strict=True))):
@@ -58,17 +55,18 @@ def group_locally(rationales: Sequence[Rationale], *, seed: int = 0) -> Codebook
 def _mentions(rationales: Sequence[Rationale]) -> Iterator[tuple[str, str, str, int]]:
     for record in rationales:
         pair, fold = (record.first, record.second), fold_of(record.first, record.second)
-        for difference in (record.differences or ()) if record.mode != "asked" else ():
+        said = [*(record.differences or ()), *(record.stated or ())]
+        for difference in said if record.mode != "asked" else ():
             if difference.feature:
                 winner, loser = pair if difference.winner == "first" else pair[::-1]
                 yield difference.feature, winner, loser, fold
 
 
-def _outcomes(mentions: pd.DataFrame, seed: int) -> pd.DataFrame:
+def _outcomes(mentions: pd.DataFrame) -> pd.DataFrame:
     """Each mention twice: a win for one item and a loss for the other."""
     both = mentions.melt(["phrase", "fold"], ["winner", "loser"], var_name="side", value_name="id")
     codes, ids = pd.factorize(both["id"], sort=True)
-    item = np.random.default_rng(seed).permutation(len(ids))[codes] if len(ids) > _MOST_ITEMS else codes
+    item = np.random.default_rng(0).permutation(len(ids))[codes] if len(ids) > _MOST_ITEMS else codes
     return both.assign(item=item, won=np.where(both["side"] == "winner", 1, -1))[item < _MOST_ITEMS]
 
 

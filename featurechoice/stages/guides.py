@@ -3,11 +3,9 @@
 import random
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
-from typing import Any
 
 import pandas as pd
-from pydantic import BaseModel, create_model
+from pydantic import BaseModel
 
 from featurechoice.data.codebook import Codebook
 from featurechoice.data.guides import GUIDE_COLUMNS
@@ -15,7 +13,7 @@ from featurechoice.data.rationales import Rationale
 from featurechoice.data.verdicts import citations
 from featurechoice.llm import Request
 from featurechoice.stages.panel import ModelPanel
-from featurechoice.stages.prompting import excerpts, fence, numbered, one_line, quoted_from
+from featurechoice.stages.prompting import excerpts, fence, numbered, numbered_schema, one_line, quoted_from
 from featurechoice.stages.sampling import varied_sample
 
 GUIDES_PER_CALL = 10
@@ -53,13 +51,13 @@ def write_guides(
     features: Sequence[str],
     records: Sequence[Rationale],
     codebook: Codebook,
-    texts: Mapping[str, str] | None = None,
+    texts: Mapping[str, str],
 ) -> pd.DataFrame:
     """Rows of guides.csv, with `call` 0. Where the model fails to write a guide, the description stands in.
 
     The model sees what the judge said of each feature, and a sample of `texts`.
     """
-    texts, remarks, plain = texts or {}, _remarks(records, codebook), panel.prompts.format == 1
+    remarks, plain = _remarks(records, codebook), panel.prompts.format == 1
     cited = [texts[item] for r in records[:500] for item in (r.first, r.second) if item in texts]
     sample = [] if plain else [texts[item] for item in varied_sample(texts, 60, 0)]
     chunks = [features[i : i + GUIDES_PER_CALL] for i in range(0, len(features), GUIDES_PER_CALL)]
@@ -71,7 +69,7 @@ def write_guides(
         requests.append(
             Request(
                 panel.prompts.messages("guide", "\n\n".join(parts).strip()),
-                _schema(len(chunk), str if plain else WrittenGuide),
+                numbered_schema("Guides", len(chunk), str if plain else WrittenGuide),
                 panel.editor,
                 label=f"the guides from {chunk[0]!r}",
                 answer_tokens=TOKENS_PER_GUIDE * len(chunk),
@@ -82,13 +80,6 @@ def write_guides(
         for name, (_, written) in zip(chunk, answer or (), strict=False):
             rows[name] = (WrittenGuide(guide=written) if plain else written).verified(sample + cited)
     return pd.DataFrame([{"feature": name, **rows[name], "call": 0} for name in rows], columns=GUIDE_COLUMNS)
-
-
-@cache
-def _schema(count: int, kind: Any) -> type[BaseModel]:
-    """One required field per feature, so that a skipped feature cannot shift the others."""
-    fields: dict[str, Any] = {f"f{number}": (kind, ...) for number in range(1, count + 1)}
-    return create_model("Guides", **fields)
 
 
 def _remarks(records: Sequence[Rationale], codebook: Codebook) -> dict[str, list[str]]:

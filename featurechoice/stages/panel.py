@@ -32,9 +32,9 @@ class ModelPanel:
         """The answers, with None for those that failed or that the budget did not reach."""
         try:
             return self.door.ask(stage, requests, reserve=self.reserves.get(stage, 0.0))
-        except BudgetSpent:
+        except BudgetSpent as spent:
             self.cut_short.append(stage)
-            return self.door.stored(requests)
+            return list(spent.answers)
 
     def compare(self, stage: str, questions: Sequence[Question], texts: Mapping[str, str]) -> list[Rationale]:
         """One record per question. An unanswered one has no differences, so it is missing, not uncited."""

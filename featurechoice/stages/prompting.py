@@ -6,8 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
+from pydantic import BaseModel, create_model
 
 from featurechoice.data.cells import as_text
 from featurechoice.data.disk import PathLike, read_text
@@ -123,3 +125,10 @@ def _format_1() -> dict[str, str]:
     """The wording that each built-in prompt had in format 1, by its wording now."""
     now = read_prompts()
     return {now[path.stem]: read_text(path).strip() for path in (BUILT_IN / "format1").glob("*.txt")}
+
+
+@cache
+def numbered_schema(name: str, count: int, kind: type) -> type[BaseModel]:
+    """One required field per feature, so that a skipped feature cannot shift the others."""
+    fields: dict[str, Any] = {f"f{number}": (kind, ...) for number in range(1, count + 1)}
+    return create_model(name, **fields)

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import entr, expit
 
 from featurechoice.analysis.audit import counts, paper
-from featurechoice.analysis.audit.result import ALL, Audit, Explanation
+from featurechoice.analysis.audit.result import ALL, RECURRING, Audit, Explanation
 from featurechoice.analysis.overall.evidence import gather
 from featurechoice.analysis.overall.fitting import (
     Overall,
@@ -24,7 +24,6 @@ from featurechoice.data.verdicts import feature_columns
 from featurechoice.errors import ConvergenceWarning, FeatureChoiceWarning, InputError
 
 LEAST_DECISIONS, MOST_JUDGES = 20, 12
-_RECURRING = 4
 _NO_FEATURES = "No feature is weighed: that takes texts or reasons in the log, and a --model to read them."
 _OWN_REASONS = (
     "The texts seldom recur, and the features come from the judge's own reasons, so what moves it is hard to "
@@ -173,7 +172,7 @@ def _of_the_model(explanation: Explanation, table: pd.DataFrame) -> dict[str, fl
 def _notes(plain: Preference, preference: Preference) -> dict[str, str]:
     whole, evidence = plain.state.evidence, preference.state.evidence
     cause = "every pair's texts are equally long" if np.isfinite(whole.length).any() else "there are no texts"
-    doubtful = evidence.reread.any() and not evidence.blind.all() and evidence.degree < _RECURRING
+    doubtful = evidence.reread.any() and not evidence.blind.all() and evidence.degree < RECURRING
     return {
         "position_note": whole.order.note,
         "length_note": "" if whole.has_length else f"Length bias is not estimated: {cause}.",

@@ -10,6 +10,8 @@ from featurechoice.analysis.display import notebook_html
 from featurechoice.errors import InputError
 
 ALL = "(all)"
+# With fewer partners per text than this, a judge's own reasons cannot be told from praise for its winners.
+RECURRING = 4
 _FEATURE_COLUMNS = [
     *("judge", "feature", "prefers", "importance", "lower", "upper", "mentioned", "gamma"),
     *("weight", "weight_lower", "weight_upper", "differs", "more_wins"),

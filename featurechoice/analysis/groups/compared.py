@@ -68,7 +68,7 @@ class _Winners:
         self, layout: Layout, ends: np.ndarray, won: np.ndarray, design: np.ndarray, texts: np.ndarray
     ) -> None:
         self.span, self.won = Span.of(design), won
-        self.solution = _firth(self.span.basis, won, np.zeros(len(self.span.sizes)))
+        self.solution = _firth(self.span.basis, won)
         self.residuals = won - special.expit(self.span.basis @ self.solution)
         low, high = np.sort(layout.cluster[ends], axis=0)
         self.across = np.flatnonzero(low != high)
@@ -95,7 +95,7 @@ class _Winners:
         difference must also hold against the residuals of equal groups.
         """
         free = np.linalg.svd(target[None])[2][1:].T
-        null = free @ _firth(self.span.basis @ free, self.won, np.zeros(free.shape[1]))
+        null = free @ _firth(self.span.basis @ free, self.won)
         excess = self.won - special.expit(self.span.basis @ null)
         sd, whitened, gradient = self._linearised(null, target)
         score = gradient @ self.span.basis.T @ excess
@@ -126,8 +126,9 @@ class _Winners:
         return max(robust, np.sum((weights * sd) ** 2)), freedom
 
 
-def _firth(basis: np.ndarray, won: np.ndarray, solution: np.ndarray) -> np.ndarray:
+def _firth(basis: np.ndarray, won: np.ndarray) -> np.ndarray:
     """Logistic regression with Firth's correction, which for two groups adds half a win to each."""
+    solution = np.zeros(basis.shape[1])
     for _ in range(_MOST_STEPS if len(solution) else 0):
         chance = special.expit(basis @ solution)
         weight = np.maximum(chance * (1 - chance), 1e-9)

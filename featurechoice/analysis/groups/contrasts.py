@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from scipy.stats import false_discovery_control
 
+from featurechoice.analysis.discoveries import q_values
 from featurechoice.analysis.groups.compared import compared_means, order_is_fixed
 from featurechoice.analysis.groups.findings import find, summarise
 from featurechoice.analysis.groups.graded import by_text, corrected_means, graded_means
@@ -55,8 +55,7 @@ def compare_groups(
         )
     means = pd.concat([_means(layout, *measure) for measure in measures], ignore_index=True)
     contrasts = pd.concat([_contrasts(layout, *measure) for measure in measures], ignore_index=True)
-    tested = contrasts["p_value"].notna()
-    contrasts.loc[tested, "q_value"] = false_discovery_control(contrasts.loc[tested, "p_value"])
+    contrasts["q_value"] = q_values(contrasts["p_value"])
     fixed_order = order_is_fixed(layout, ends[:, (ends >= 0).all(axis=0)])
     return Groups(
         by=by,

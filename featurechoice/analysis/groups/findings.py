@@ -3,12 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from featurechoice.analysis.discoveries import FALSE_DISCOVERY_RATE
 from featurechoice.analysis.groups.judged import Judged
 from featurechoice.analysis.groups.layout import Layout
 from featurechoice.analysis.groups.result import COMPARISONS, FINDING_COLUMNS, LABELS
 from featurechoice.data.names import OVERALL
-
-FALSE_DISCOVERY_RATE = 0.05
 
 
 def summarise(layout: Layout, contrasts: pd.DataFrame) -> str:

@@ -11,6 +11,7 @@ from featurechoice.analysis.overall.evidence import FIRST_SYSTEM, Evidence
 from featurechoice.analysis.overall.remainder import Quality, draw_stretches, expected, quality, stacked
 from featurechoice.analysis.overall.uncertainty import draw_tastes
 from featurechoice.analysis.overall.weights import Weighing, weigh
+from featurechoice.analysis.ranking import rank_intervals
 from featurechoice.inference.options import FitOptions
 from featurechoice.inference.posterior import Z95
 from featurechoice.model.overall import Taste, flattening, unit
@@ -81,7 +82,7 @@ class Preference:
         columns = {"item": items, "score": score, "se": np.sqrt(np.mean(errors**2, axis=1))}
         columns |= {"lower": score - np.hypot(own, below), "upper": score + np.hypot(own, above)}
         group = np.zeros(len(score), int) if groups is None else groups.reindex(items).fillna(0).to_numpy(int)
-        return pd.DataFrame(columns | _ranks(score, draws, group))
+        return pd.DataFrame(columns | rank_intervals(score, draws, group))
 
     def _quality_draws(self) -> np.ndarray:
         state, found = self.state, self.quality
@@ -120,15 +121,6 @@ def held_out_figures(
         "log_loss": float(np.logaddexp(0, -choice * log_odds)[decided].mean()),
         "explained": np.nan if by_features is None else _share_right((choice * by_features)[decided]),
     }
-
-
-def _ranks(score: np.ndarray, draws: np.ndarray, group: np.ndarray) -> dict[str, np.ndarray]:
-    rank = pd.Series(score).groupby(group).rank(ascending=False, method="min").to_numpy(int)
-    ranks, in_order = np.empty(draws.shape[::-1], np.int32), np.sort(group)
-    places = np.arange(len(score)) - np.searchsorted(in_order, in_order) + 1
-    np.put_along_axis(ranks, np.argsort(group * 2 * np.ptp(draws) - draws.T, axis=1), places, axis=1)
-    best, worst = np.quantile(ranks, [0.025, 0.975], axis=0, method="nearest")
-    return {"rank": rank, "rank_lower": np.minimum(best, rank), "rank_upper": np.maximum(worst, rank)}
 
 
 def _share_right(margins: np.ndarray) -> float:

@@ -45,9 +45,9 @@ class Batch(NamedTuple):
         return cls(function, [jax.tree.map(itemgetter(part), rows) for part in chosen], size, with_nodes)
 
     def at(self, taste: Taste, rubric: Rubric) -> np.ndarray:
-        shared = in_single_precision(jax.tree.map(np.asarray, (_widened(taste), _widened(rubric))))
+        taste, rubric = in_single_precision(jax.tree.map(np.asarray, (_widened(taste), _widened(rubric))))
         each = on_each_core if self.with_nodes else map
-        parts = list(each(lambda chunk: np.asarray(self.function(*shared, chunk)), self.chunks))
+        parts = list(each(lambda chunk: np.asarray(self.function(taste, rubric, chunk)), self.chunks))
         return np.concatenate(parts, dtype=float)[: self.size]
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from featurechoice.data.cells import cell_text, is_marker
+from featurechoice.data.cells import cell_text, clean_text, is_marker
 
 
 class Answer(NamedTuple):
@@ -47,7 +47,7 @@ def plain(value: Any) -> str:
         return "\n".join(filter(None, map(plain, value)))
     if isinstance(value, Mapping):
         return plain(value.get("text") or value.get("content"))
-    return cell_text(value).replace("\r\n", "\n").replace("\r", "\n").strip()
+    return clean_text(value)
 
 
 def joined(turns: Sequence[str]) -> str:

@@ -30,6 +30,7 @@ from featurechoice.inference.design.terms import (
 from featurechoice.inference.options import FitOptions
 from featurechoice.model.channels.base import DISCRIMINATION, Parameter, Terms
 from featurechoice.model.channels.citation import ASKED, OPEN
+from featurechoice.model.channels.rating import Rating
 
 
 def modes(pairs: pd.DataFrame) -> pd.Series:
@@ -64,9 +65,7 @@ class Tables:
         features = pd.Index(feature_columns(verdicts), name="feature", dtype=str)
         pairs = verdicts.drop(columns=features)
         compared, graph = graph_of(pairs)
-        if options.preset == "paper" or (
-            not any(c.site == "ratings" for c in options.channels or ()) and options.channels
-        ):
+        if not _reads_ratings(options):
             ratings = None
         if ratings is not None:
             rated = ratings[ratings.columns.intersection(features)]
@@ -74,9 +73,7 @@ class Tables:
                 ratings[rated.notna().any(axis="columns")] if (rated.max() > rated.min()).any() else None
             )
         others = [] if ratings is None else [ratings["id"]]
-        if items is not None and any(
-            c.reads == "text" and c.site != "ratings" for c in options.channels or ()
-        ):
+        if items is not None and _reads_items(options):
             others.append(items["id"])
         ids = compared.append(pd.Index(pd.concat(others)).difference(compared)) if others else compared
         cells = verdicts[features].to_numpy(np.float32)
@@ -102,7 +99,7 @@ class Tables:
         """The verdicts, with 0 for missing."""
         return (self.verdicts > 0).view(np.int8) - (self.verdicts < 0).view(np.int8)
 
-    @property
+    @cached_property
     def citable(self) -> np.ndarray:
         """The cells in which the judge was free to cite the feature or not."""
         return ~np.isnan(self.verdicts) & (self.modes != ASKED)[:, None]
@@ -117,9 +114,7 @@ class Tables:
     @cached_property
     def linked(self) -> bool:
         """Whether texts are also read alone, which puts them all on one scale."""
-        return self.ratings is not None or any(
-            c.reads == "text" for c in self.options.channels or () if c.site != "ratings"
-        )
+        return self.ratings is not None or _reads_items(self.options)
 
     @property
     def components(self) -> np.ndarray:
@@ -184,10 +179,14 @@ class Tables:
         fitted = self.fitted
         needed = bool(formula or groups or fitted.differences)
         known, rows = (item_covariates(t.items if needed else None).reindex(t.ids) for t in (fitted, self))
-        old, new = (
-            [replace(c, per_feature=True) for c in columns(formula, known, table) if c.name != INTERCEPT]
-            for table in (None, rows if self.origin else None)
-        )
+
+        def evaluated(table: pd.DataFrame | None) -> list[Column]:
+            return [
+                replace(c, per_feature=True) for c in columns(formula, known, table) if c.name != INTERCEPT
+            ]
+
+        old = evaluated(None)
+        new = evaluated(rows) if self.origin else old
         for name, values in ({} if self.options.fixed_ridge == 0 else fitted.differences).items():
             by_id = pd.Series(values, fitted.ids[: len(values)])
             if name == LENGTH_GAP and name not in fitted.pairs:
@@ -208,6 +207,16 @@ class Tables:
             matrix = centred(levels_of(column, known, known)[1], matrix)
             found = _joined(found, group_terms(column, levels, matrix, per_feature=True))
         return found
+
+
+def _reads_ratings(options: FitOptions) -> bool:
+    channels = options.channels or [Rating()]
+    return options.preset != "paper" and any(channel.site == Rating.site for channel in channels)
+
+
+def _reads_items(options: FitOptions) -> bool:
+    """Whether a channel of the user's reads single texts from somewhere other than the ratings."""
+    return any(c.reads == "text" and c.site != Rating.site for c in options.channels or ())
 
 
 def _joined(one: Terms, other: Terms) -> Terms:

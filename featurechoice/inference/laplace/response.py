@@ -134,7 +134,7 @@ def _by_differences(estimate: Estimate) -> tuple[np.ndarray, np.ndarray, np.ndar
         paths[row], left[row], schur[:, row] = path, slope, by_parameter
         following[:, row] = (moments(beliefs) - moments(at.beliefs)) / PROBE
 
-    list(side_by_side(estimate.problem, solve, np.flatnonzero(~estimate.held)))
+    list(side_by_side(estimate.problem, solve, np.flatnonzero(~estimate.held).tolist()))
     # With what the solver left over, the error is of second order.
     schur += np.array([[dot(path, slope) for slope in left] for path in paths])
     schur = (schur + schur.swapaxes(0, 1)) / 2 * np.outer(~estimate.held, ~estimate.held)[:, :, None]

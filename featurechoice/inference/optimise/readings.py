@@ -58,8 +58,8 @@ class Readings:
                 tables = {name: table[..., own] for name, table in seen.tables.items()}
                 distinct = Seen(seen.values[at, own], seen.counted[at, own], columns, {}, tables)
                 with jax.enable_x64(True):
-                    arrays = jax.device_put((distinct, texts._replace(spread=texts.spread[own])))
-                blocks.append(_Block(part, own, *arrays, slice(end, end := end + at.size)))
+                    distinct, theirs = jax.device_put((distinct, texts._replace(spread=texts.spread[own])))
+                blocks.append(_Block(part, own, distinct, theirs, slice(end, end := end + at.size)))
         index, size = np.concatenate(indices), max(16 * width, 2 ** end.bit_length()) if blocks else 1
         return cls(problem.density, blocks, index, np.bincount(index.ravel(), minlength=size))
 

@@ -110,7 +110,7 @@ class Surface:
             information=np.zeros((len(problem.rows), width)),
         )
         with jax.enable_x64(True):
-            return cls(problem, family, sample, *place((data, shares), width), readings)
+            return cls(problem, family, sample, place(data, width), place(shares, width), readings)
 
     @property
     def shape(self) -> tuple[int, int]:

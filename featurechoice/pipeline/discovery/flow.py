@@ -81,7 +81,7 @@ class Flow:
         run, guides = self.run, self.rubric.guides
         unrated = len(run.texts) - len(self.ratings.rated)
         reserve = cost_to_rate(run.panel, run.plan, unrated, len(self.rubric.to_rate))
-        run.panel.reserves = dict.fromkeys(["second look", "late features"], reserve)
+        run.panel.reserves = run.plan.reserves | dict.fromkeys(["second look", "late features"], reserve)
         together(self.rubric.place, partial(self.ratings.ask, guides), run.compare_further)
 
     def save(self) -> None:

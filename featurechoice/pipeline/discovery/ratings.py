@@ -69,8 +69,8 @@ class RunRatings:
         """The decision that adds these sheets to those planned."""
         return {SHEETS: [*self.sheets, *added]}
 
-    def plan(self, items: Iterable[str], guides: Mapping[str, str], repeat: int = 0, **how: Any) -> None:
-        if added := self.lacking(items, guides, repeat, **how):
+    def plan(self, items: Iterable[str], guides: Mapping[str, str], repeat: int = 0) -> None:
+        if added := self.lacking(items, guides, repeat):
             self.run.decide(self.with_sheets(added))
 
     def calls(self, sheet: Sheet) -> list[tuple[str, RatingSheet]]:
