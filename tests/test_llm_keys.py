@@ -189,7 +189,8 @@ def test_a_batch_in_the_store_does_not_choose_where_a_key_goes(at, tmp_path):
 
 def test_the_hosts_environment_collector_and_litellm_are_left_as_they_were(tmp_path):
     script = """
-import gc, os, asking
+import gc, os
+from tests import asking
 gc.freeze()
 state = lambda: (dict(os.environ), gc.get_freeze_count() > 0, gc.get_threshold(), gc.isenabled())
 before = state()
@@ -203,7 +204,6 @@ assert (litellm.client_session, litellm.suppress_debug_info) == (None, False)"""
         env = {
             name: value for name, value in os.environ.items() if not name.startswith(("LITELLM", "TIKTOKEN"))
         }
-        tests = Path(__file__).parent
         env |= {"OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": OPENAI_KEY}
-        env["PYTHONPATH"] = os.pathsep.join(map(str, [tests, tests.parent]))
+        env["PYTHONPATH"] = str(Path(__file__).parents[1])
         subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=env, check=True)

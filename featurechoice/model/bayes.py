@@ -73,6 +73,7 @@ class ChoiceModel:
     priors: Priors = field(repr=False)
     own_priors: Mapping[str, Any] = field(repr=False)
     pairs: Pairs = field(repr=False)
+    padded: Pairs = field(repr=False)  # to a whole number of the processor's vectors
     readings: tuple[tuple[Seen, Array], ...] = field(repr=False)
     texts: Texts = field(repr=False)
     components: Array = field(repr=False)
@@ -186,10 +187,20 @@ class ChoiceModel:
             return jnp.where(density.pair_log_probability(*level) != 0, drawn, seen)
 
         def cell_log_prob(value: Array) -> Array:
-            return density.pair_log_probability(*at, None if value is seen else jnp.nan_to_num(value))
+            if value is not seen:
+                return density.pair_log_probability(*at, jnp.nan_to_num(value))
+            return self._of_verdicts_seen(site, score, parameters)
 
         with numpyro.plate("comparison", len(first)):
             numpyro.sample(site, _Observed(first.shape, cell_log_prob, draw), obs=seen if observed else None)
+
+    def _of_verdicts_seen(self, site: str, score: Array, parameters: Array) -> Array:
+        """Twice as fast for the padding, and for barriers that keep the gathers out of the arithmetic."""
+        pairs, barrier = self.padded, jax.lax.optimization_barrier
+        added = ((0, 0), (0, pairs.seen[0].values.shape[1] - score.shape[1]))
+        score, parameters = barrier((jnp.pad(score, added), jnp.pad(parameters, added, "edge")))
+        first, second = barrier((score[pairs.first], score[pairs.second]))
+        return self.density.pair_log_probability(pairs, first - second, first + second, parameters, site)
 
 
 def _observe_texts(

@@ -6,11 +6,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
+from numpyro.diagnostics import effective_sample_size, gelman_rubin
+from scipy.special import ndtri, softmax
+from scipy.stats import rankdata
 
 from featurechoice.errors import ConvergenceWarning, IntervalWarning, listed
+from featurechoice.inference.devices import on_each_core
 
 _R_HAT, _R_HAT_SHARE, _WORST_R_HAT, _LEAST_ESS = 1.01, 0.99, 1.05, 100
+_AT_A_TIME = 64  # parameters
 _SENSITIVE = 0.5  # posterior standard deviations
 
 
@@ -23,24 +27,36 @@ def import_arviz() -> Any:
 
 
 def mixing(draws: np.ndarray, divergences: int) -> dict[str, Any]:
-    """ArviZ's rank-normalised split R-hat and bulk effective sample size of (chain, draw, parameter)."""
-    import xarray
+    """Rank-normalised split R-hat and bulk effective sample size of (chain, draw, parameter).
 
-    arviz, draws = import_arviz(), draws[:, :, np.ptp(draws, axis=(0, 1)) > 0].astype(float)
-    halves = (
-        np.concatenate(np.split(draws[:, : draws.shape[1] // 2 * 2], 2, axis=1)) if len(draws) == 1 else draws
-    )
-    found = [
-        np.asarray(check(xarray.Dataset({"x": (("chain", "draw", "parameter"), values)}))["x"])
-        for check, values in ((arviz.rhat, halves), (arviz.ess, draws))
-    ]
-    r_hat = np.nan_to_num(found[0], nan=99, posinf=99) if draws.size else np.array([99.0])
+    They are ArviZ's measures. It takes one parameter at a time, which lasts half as long as the sampling.
+    """
+    draws, half = draws[:, :, np.ptp(draws, axis=(0, 1)) > 0], draws.shape[1] // 2
+
+    def of_some(start: int) -> np.ndarray:
+        some = draws[:, :, start : start + _AT_A_TIME]
+        halves = np.concatenate([some[:, :half], some[:, -half:]])
+        bulk, tails = map(_normal_scores, (halves, np.abs(halves - np.median(halves, axis=(0, 1)))))
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return np.stack(
+                [np.maximum(gelman_rubin(bulk), gelman_rubin(tails)), effective_sample_size(bulk)]
+            )
+
+    parts = list(on_each_core(of_some, range(0, draws.shape[2], _AT_A_TIME)))
+    r_hat, ess = np.hstack(parts) if parts else np.array([[np.inf], [0]])
+    r_hat = np.nan_to_num(r_hat, nan=99, posinf=99)
     return {
         "r_hat": float(r_hat.max()),
         "r_hat_share": float(np.mean(r_hat < _R_HAT)),
-        "ess": float(found[1].min()) if draws.size else 0.0,
+        # Draws that alternate can take the estimate past infinity, to below 0.
+        "ess": float(np.where(ess < 0, 2 * half * len(draws), np.nan_to_num(ess)).min()),
         "divergences": divergences,
     }
+
+
+def _normal_scores(draws: np.ndarray) -> np.ndarray:
+    ranks = rankdata(draws.reshape(-1, draws.shape[2]), axis=0).astype(float)
+    return ndtri((ranks - 3 / 8) / (len(ranks) + 1 / 4)).reshape(draws.shape)
 
 
 def prior_sensitivity(spread: np.ndarray, log_prior: np.ndarray, features: pd.Index) -> dict[str, float]:

@@ -8,6 +8,7 @@ import xarray
 from numpyro.infer.util import log_density
 
 from featurechoice.inference.design.problem import Problem
+from featurechoice.inference.devices import padded_width, widened
 from featurechoice.inference.laplace.conditional import Conditional
 from featurechoice.inference.laplace.intervals import optimised, predictor
 from featurechoice.inference.laplace.response import Response
@@ -27,13 +28,15 @@ _PREDICTIVE_DRAWS = 200
 
 def build_model(problem: Problem, whiten: Callable[[ChoiceModel], Whitening]) -> ChoiceModel:
     """The problem's NumPyro model."""
+    pairs, width = problem.pairs, padded_width(len(problem.tables.features))
     return ChoiceModel(
         items=list(problem.tables.ids),
         features=list(problem.tables.features),
         density=problem.density,
         priors=problem.priors,
         own_priors=problem.options.priors or {},
-        pairs=problem.pairs,
+        pairs=pairs,
+        padded=pairs._replace(seen=tuple(widened(seen, len(pairs.first), width) for seen in pairs.seen)),
         readings=tuple(zip(problem.readings, problem.read, strict=True)),
         texts=problem.texts,
         components=problem.tables.components,
