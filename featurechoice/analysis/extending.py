@@ -32,7 +32,7 @@ def _model_of(fit: Fit, problem: Problem) -> "ChoiceModel":
     def whiten(model: "ChoiceModel") -> "Whitening":
         found = estimate(problem, fit._memory)
         blocks = conditional(found, with_kappa=False)
-        return whitening(model, found, blocks, respond(found, blocks))
+        return whitening(model, found, blocks, respond(found, lambda: blocks))
 
     return build_model(problem, whiten)
 

@@ -1,8 +1,9 @@
 """Fit, screen, refit: from a verdict table to a result."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -61,23 +62,25 @@ def fit_verdicts(
         if options.fixed_ridge == 0 and options.channels is None:
             caveats.require_finite_scores(fitted)
         found = solve(fitted, start._memory if isinstance(start, Fit) else start)
-        blocks, memory = conditional(found), found.memory
-        features = features.join(tables.feature_table(found, blocks))
+        blocks, memory = cache(partial(conditional, found)), found.memory
+        features = features.join(tables.feature_table(found, blocks()))
         notes += caveats.about_convergence(found)
     features = screen(features, everything, verdicts)
 
     kept = features.loc[fitted.features, "kept"].to_numpy()
+    cells, fitted = fitted.verdicts.size, fitted.select(kept)
+    del everything  # a large fit's arrays must go before the next are made
     if kept.any():
         if not kept.all():
-            width = found.surface.shape[1] if fitted.verdicts.size < _REUSE_CELLS else 0
-            del found, blocks  # a large fit's arrays must go before the next are made
-            found = solve(fitted.select(kept), memory, width)
-            blocks = conditional(found, with_kappa=False)
+            width = found.surface.shape[1] if cells < _REUSE_CELLS else 0
+            del found, blocks
+            found = solve(fitted, memory, width)
+            blocks = cache(partial(conditional, found, with_kappa=False))
             notes += caveats.about_convergence(found)
         problem, inferred, objective = found.problem, _infer(found, blocks), found.value.objective
         diagnostics = {
             "iterations": found.iterations,
-            "solver_error": blocks.solver_error,
+            "solver_error": blocks().solver_error,
             **inferred.diagnostics,
         }
     elif len(features):
@@ -88,7 +91,7 @@ def fit_verdicts(
         warnings.warn(note, stacklevel=2)
     return Fit(
         intervals=tables.score_table(
-            fitted.ids, fitted.features[kept], inferred.scores, inferred.levels, inferred.contradicted
+            fitted.ids, fitted.features, inferred.scores, inferred.levels, inferred.contradicted
         ),
         features=tables.described(features, problem, inferred, descriptions or {}),
         coefficients=tables.coefficient_table(problem, inferred),
@@ -121,13 +124,15 @@ def solve(data: Tables, memory: Memory | None = None, width: int = 0) -> Estimat
 
 
 @one_blas_thread()
-def _infer(found: Estimate, blocks: Conditional) -> Inferred:
+def _infer(found: Estimate, blocks: Callable[[], Conditional]) -> Inferred:
     response = respond(found, blocks)
     if found.problem.options.backend == "nuts":
         from featurechoice.inference.nuts.sampling import sample
 
-        return sample(found, blocks, response)
-    return optimised(found, blocks, response)._replace(caveats=tuple(caveats.about_intervals(found, blocks)))
+        return sample(found, blocks(), response)
+    return optimised(found, blocks(), response)._replace(
+        caveats=tuple(caveats.about_intervals(found, blocks()))
+    )
 
 
 def _usable(

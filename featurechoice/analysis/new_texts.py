@@ -166,7 +166,7 @@ def _calibrated(fit: Fit, data: Tables, new_rater: bool) -> tuple[Problem, np.nd
     if not unknown.any():
         return problem, start, covariance
     found = estimate(replace(problem, start=np.where(unknown[:, None], problem.start, start)), held=~unknown)
-    covariance = respond(found, conditional(found, with_kappa=False)).by_feature
+    covariance = respond(found, partial(conditional, found, with_kappa=False)).by_feature
     return problem, found.parameters, covariance
 
 

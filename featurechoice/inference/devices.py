@@ -53,8 +53,8 @@ def in_single_precision(tree: Any) -> Any:
 
 
 def bucket(size: int, least: int) -> int:
-    """The next of four sizes per doubling."""
-    step = 2 ** max(size.bit_length() - 3, 0)
+    """The next of four sizes per doubling, or of 32 where the padding would cost more than compiling."""
+    step = 2 ** max(size.bit_length() - (3 if size < 16_384 else 6), 0)
     return max(least, math.ceil(size / step) * step)
 
 

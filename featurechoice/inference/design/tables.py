@@ -81,6 +81,8 @@ class Tables:
 
     def select(self, chosen: np.ndarray) -> Self:
         """The tables of some features only."""
+        if chosen.all():
+            return self
         crowding = None if self.crowding is None else self.crowding[:, chosen]
         return replace(
             self, features=self.features[chosen], verdicts=self.verdicts[:, chosen], crowding=crowding

@@ -40,8 +40,7 @@ def conditional(estimate: Estimate, *, with_kappa: bool = True) -> Conditional:
     problem, graph = estimate.problem, estimate.problem.tables.graph
     full = problem.exact or problem.options.sandwich
     info = information(problem, estimate.mean, estimate.variance, estimate.parameters, full=full)
-    at_first, at_second, _ = at_ends(info.weights)
-    diagonal = np.column_stack([graph.degree(a, b) for a, b in zip(at_first.T, at_second.T, strict=True)])
+    diagonal = np.column_stack([graph.degree(*at_ends(own)[:2]) for own in np.moveaxis(info.weights, -1, 0)])
     prior, readings = estimate.prior, estimate.value.beliefs.readings
     precision = np.broadcast_to(prior.spread**-2, diagonal.shape)
     if readings is not None:

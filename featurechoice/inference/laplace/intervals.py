@@ -48,7 +48,7 @@ def optimised(estimate: Estimate, blocks: Conditional, response: Response) -> In
         gaussian=Gaussian(
             graph.first,
             graph.second,
-            blocks.information.weights.astype(np.float32),
+            blocks.information.weights.astype(np.float32, copy=False),
             np.array(blocks.precision),
             loadings,
             meat,
@@ -88,7 +88,10 @@ def _with_readings(estimate: Estimate, blocks: Conditional, response: Response) 
     )
     scores, level = summaries(found._replace(mean=found.mean - centre), shapes)
     precision = np.concatenate([blocks.precision, 1 / variance[graph.size :]]).astype(np.float32)
-    weights, nothing = blocks.information.weights.astype(np.float32), np.empty((0, *variance.shape))
+    weights, nothing = (
+        blocks.information.weights.astype(np.float32, copy=False),
+        np.empty((0, *variance.shape)),
+    )
     compared = np.arange(len(variance))[:, None] < graph.size
     return Inferred(
         scores=scores,

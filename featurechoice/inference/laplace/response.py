@@ -6,6 +6,7 @@ expected information. Otherwise it is the Hessian of the evidence lower bound, w
 conjugate gradients need only differences of the gradient.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,12 +40,15 @@ class Response:
         return per_feature(self.covariance, self.index)
 
 
-def respond(estimate: Estimate, blocks: Conditional) -> Response:
-    """Features meet only in the shared parameters, so each row is solved for all features at once."""
+def respond(estimate: Estimate, conditional: Callable[[], Conditional]) -> Response:
+    """Features meet only in the shared parameters, so each row is solved for all features at once.
+
+    `conditional` is called only for points. A large fit is spared holding its blocks meanwhile.
+    """
     problem = estimate.problem
     prior = _prior_curvature(estimate)
     if problem.exact:
-        terms = problem.term_matrix
+        terms, blocks = problem.term_matrix, conditional()
         given = blocks.information.among + (terms.T @ terms)[:, :, None] * problem.texts.spread**-2
         schur, mean, log_sd = (
             given - np.einsum("ank,bnk->abk", blocks.cross, blocks.solved),
@@ -92,10 +96,10 @@ def _by_differences(estimate: Estimate) -> tuple[np.ndarray, np.ndarray, np.ndar
         cells, by_parameter = (
             (a - b) / size for a, b in zip(moved.gradient[:2], at.gradient[:2], strict=True)
         )
-        return frame.slope(cells), by_parameter, moved.beliefs
+        return frame.slope(cells).astype(np.float32), by_parameter, moved.beliefs
 
     def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return np.einsum("cnk,cnk->k", a, b)
+        return np.einsum("cnk,cnk->k", a, b, dtype=float)
 
     def moments(beliefs: Beliefs) -> np.ndarray:
         source: Any = beliefs if beliefs.readings is None else beliefs.readings
@@ -107,11 +111,11 @@ def _by_differences(estimate: Estimate) -> tuple[np.ndarray, np.ndarray, np.ndar
     paths, left = np.zeros((2, count, *x.cells.shape), np.float32)
     schur, following = (
         np.zeros((count, count, len(live))),
-        np.zeros((2, count, len(surface.sample), features)),
+        np.zeros((2, count, len(surface.sample), features), np.float32),
     )
 
     def solve(row: int) -> None:
-        unit, path = np.eye(count)[:, [row]], np.zeros(x.cells.shape)
+        unit, path = np.eye(count)[:, [row]], paths[row]
         slope, by_parameter, beliefs = push(path, unit)
         direction, size, curvature = -slope, dot(slope, slope), by_parameter[row].copy()
         going = live & (size > 2e-3 * np.abs(curvature))
@@ -121,17 +125,15 @@ def _by_differences(estimate: Estimate) -> tuple[np.ndarray, np.ndarray, np.ndar
             bent = push(direction)[0]
             bend = dot(direction, bent)
             length = np.divide(size, bend, out=np.zeros_like(size), where=going & (bend > 0))
-            path, slope, curvature = (
-                path + length * direction,
-                slope + length * bent,
-                curvature - length * size,
-            )
+            path += length * direction
+            slope += length * bent
+            curvature -= length * size
             going &= (length * size > _SETTLED * curvature) & (length > 0) & (curvature > 0)
             size, before = dot(slope, slope), size
-            direction = going * (size / np.maximum(before, 1e-300) * direction - slope)
+            direction = (going * (size / np.maximum(before, 1e-300) * direction - slope)).astype(np.float32)
         if path.any():
             slope, by_parameter, beliefs = push(path, unit)
-        paths[row], left[row], schur[:, row] = path, slope, by_parameter
+        left[row], schur[:, row] = slope, by_parameter
         following[:, row] = (moments(beliefs) - moments(at.beliefs)) / PROBE
 
     list(side_by_side(estimate.problem, solve, np.flatnonzero(~estimate.held).tolist()))

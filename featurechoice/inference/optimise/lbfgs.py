@@ -17,7 +17,8 @@ from featurechoice.model.compiling import jit
 from featurechoice.model.numerics import Array
 
 Blocks = tuple[np.ndarray, ...]  # matrices whose columns are nearly independent problems
-_HISTORY = 10
+_HISTORY, _SHORT_HISTORY = 10, 5
+_LARGE = 4_000_000  # coordinates, from which the longer history would take a third of a gigabyte
 _TRIES = 25
 _GENTLE = 0.25
 _LEAST_REACH = 1e-3
@@ -46,7 +47,7 @@ def minimise(
 ) -> Minimum:
     """Search from 0, in coordinates of about unit curvature, moving none by more than its limit in a step.
 
-    It also ends where the slope is gentle and a memory's worth of steps gained less than `negligible`.
+    It also ends where the slope is gentle and ten steps gained less than `negligible`.
     `single` says that the function sums terms of single precision, whose rounding can hide a small gain.
 
     The libraries give the direction. Their line searches would triple the time to compile, and their stopping
@@ -54,11 +55,12 @@ def minimise(
     """
     position = tuple(np.zeros(limit.shape) for limit in limits)
     value, gradient = function(position)
-    histories, reaches = [_History(*limit.shape) for limit in limits], list(map(_Reach, limits))
+    kept = _HISTORY if sum(limit.size for limit in limits) < _LARGE else _SHORT_HISTORY
+    histories, reaches = [_History(kept, *limit.shape) for limit in limits], list(map(_Reach, limits))
     step = change = position
     done, values, settled = 0, [value], False
     while done < iterations and _largest(gradient) > tolerance and not settled:
-        slot, done = done % _HISTORY, done + 1
+        slot, done = done % kept, done + 1
         for history, *last in zip(histories, step, change, gradient, strict=True):
             history.remember(slot, *last)
         directions = _directions(histories, slot, optimizer)
@@ -117,14 +119,14 @@ class _Reach:
 class _History:
     """Per column: the last steps, their changes of gradient, the gradient, and all their dot products."""
 
-    def __init__(self, length: int, columns: int) -> None:
-        self.vectors = np.zeros((columns, 2 * _HISTORY + 1, length), np.float32)
-        self.products = np.zeros((columns, 2 * _HISTORY + 1, 2 * _HISTORY + 1))
+    def __init__(self, steps: int, length: int, columns: int) -> None:
+        self.vectors = np.zeros((columns, 2 * steps + 1, length), np.float32)
+        self.products = np.zeros((columns, 2 * steps + 1, 2 * steps + 1))
 
     def remember(self, slot: int, step: np.ndarray, change: np.ndarray, gradient: np.ndarray) -> None:
         ss, sy, yy = _dots(step, step), _dots(step, change), _dots(change, change)
         sound = (sy > 0.003 * np.sqrt(ss * yy)) & (yy < 1e6 * ss)  # the objective is not convex
-        rows, fresh = [slot, _HISTORY + slot, -1], np.empty_like(self.vectors[:, :3])
+        rows, fresh = [slot, self.vectors.shape[1] // 2 + slot, -1], np.empty_like(self.vectors[:, :3])
         fresh[:, 0], fresh[:, 1], fresh[:, 2] = step.T, change.T, gradient.T
         fresh[~sound, 1], fresh[ss < 1e-24, :2] = fresh[~sound, 0], 0
         self.vectors[:, rows] = fresh
@@ -157,11 +159,11 @@ def _directions(histories: list[_History], slot: int, optimizer: str) -> list[np
 @jit("optimizer")
 def _turn(coordinates: Array, slot: Array, optimizer: str) -> Array:
     def column(vectors: Array) -> Array:
-        steps, changes, gradient = vectors[:_HISTORY], vectors[_HISTORY:-1], vectors[-1]
+        (steps, changes), gradient = jnp.split(vectors[:-1], 2), vectors[-1]
         products = jnp.sum(steps * changes, axis=1)
         weights = jnp.where(products > 0, 1 / products, 0)
         scale = jnp.where(products[slot] > 0, products[slot] / jnp.sum(changes[slot] ** 2), 0.5).clip(0.05, 2)
-        return -_TWO_LOOPS[optimizer](gradient, steps, changes, weights, scale, (slot + 1) % _HISTORY)
+        return -_TWO_LOOPS[optimizer](gradient, steps, changes, weights, scale, (slot + 1) % len(steps))
 
     return jax.vmap(column)(coordinates)
 
@@ -179,10 +181,10 @@ def _optax(
     """A fresh optax memory, given the remembered steps in turn. Its own scaling stands in for `scale`."""
     import optax
 
-    lbfgs = optax.scale_by_lbfgs(_HISTORY)
-    newest = (oldest - 1) % _HISTORY
+    lbfgs = optax.scale_by_lbfgs(len(steps))
+    newest = (oldest - 1) % len(steps)
     state = lbfgs.init(gradient)._replace(
-        count=(newest + 1 + _HISTORY).astype(jnp.int32),
+        count=(newest + 1 + len(steps)).astype(jnp.int32),
         params=-steps[newest],
         updates=gradient - changes[newest],
         diff_params_memory=steps,

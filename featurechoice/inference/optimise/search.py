@@ -90,6 +90,7 @@ def estimate(
     parameters, warm = np.where(held[:, None], problem.start, parameters), known.any()
     x = Point(pad(start.cells, height, width), repeat_last(parameters, width), pad(start.texts, height))
     at = surface(x)
+    del start
     if not warm and (row := problem.row(SCORES, LOADING)) is not None and not held[row]:
         x.parameters[row, :features], x.texts[2, : len(surface.sample)] = _first_factor(
             surface.real(at.beliefs.mean)
@@ -152,7 +153,10 @@ class _Walk:
             self.texts[0], self.texts[1] = np.exp(origin.texts[1]), 0.7
             self.texts[2] = np.sqrt(at.beliefs.readings.impression_variance[:, 0])
         self.limits = tuple(
-            np.concatenate([np.full(shape, _LONGEST_STEP), 1 / np.abs(roots).max(axis=1, initial=0.01).T])
+            np.concatenate(
+                [np.full(shape, _LONGEST_STEP), 1 / np.abs(roots).max(axis=1, initial=0.01).T],
+                dtype=np.float32,
+            )
             for shape, roots in (
                 ((frame.scale.size // len(live), len(live)), self.own),
                 ((self.texts.size, 1), self.common),
@@ -170,6 +174,7 @@ class _Walk:
                 self.origin.parameters + np.einsum("kab,bk->ak", self.own, own) + self.common[0] @ common,
                 self.origin.texts + self.texts * texts.reshape(3, -1),
             )
+            del self._last  # before a large surface's next value is made
             self._last = position, x, self.surface(x, self._same_parameters)
         return self._last[1:]
 
@@ -177,7 +182,8 @@ class _Walk:
         x, (objective, (cells, parameters, texts), *_) = self.visit(position)
         return objective, (
             np.concatenate(
-                [*self.frame.at(x.cells).slope(cells), np.einsum("kab,ak->bk", self.own, parameters)]
+                [*self.frame.at(x.cells).slope(cells), np.einsum("kab,ak->bk", self.own, parameters)],
+                dtype=np.float32,
             ),
             np.r_[(self.texts * texts).ravel(), parameters.sum(axis=1) @ self.common[0]][:, None],
         )
