@@ -1,6 +1,6 @@
 """Time, peak memory and accuracy beside baselines and peers: python -m benchmarks.speed [SECTION ...]
 
-Sections: whole_commands, small, letters, nuts, large, rated, texts, calls. Every row runs in a fresh process
+Sections: whole_commands, small, letters, nuts, large, rated, calls, texts. Every row runs in a fresh process
 on the same simulated data. Imports come before the clock starts; compilation comes after. JAX uses a GPU if
 it finds one.
 """
@@ -165,7 +165,7 @@ if __name__ == "__main__":
     print(f"JAX {jax.__version__} on {jax.devices()}, {multiprocessing.cpu_count()} cores.\n")
     sections = {
         section.__name__: section
-        for section in (whole_commands, small, letters, nuts, large, rated, texts, calls)
+        for section in (whole_commands, small, letters, nuts, large, rated, calls, texts)
     }
     for chosen in sys.argv[1:] or sections:
         sections[chosen]()

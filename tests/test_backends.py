@@ -5,11 +5,12 @@ import numpy as np
 import numpyro.distributions as dist
 import pandas as pd
 import pytest
+import xarray
 from numpyro.infer.util import log_density
 from scipy.special import expit
 
 import featurechoice as fc
-from featurechoice.inference.nuts.mixing import import_arviz
+from featurechoice.inference.nuts.mixing import import_arviz, mixing
 
 SHORT = {"draws": 300, "warmup": 150}
 pytestmark = [
@@ -203,3 +204,13 @@ def test_loo_ranks_a_fit_with_its_standard_error(runs):
     within_sample = runs["nuts"].posterior["log_likelihood"]["verdicts"].mean(("chain", "draw")).sum().item()
     assert within_sample - 200 < table.at["a", "elpd"] < within_sample
     assert table["se"].min() > 10 and not table[["difference", "difference_se"]].any(axis=None)
+
+
+def test_the_checks_of_the_chains_are_arvizs():
+    draws = np.random.default_rng(0).normal(size=(2, 400, 70))
+    for step in range(1, 400):
+        draws[:, step] += np.linspace(-0.8, 0.9, 70) * draws[:, step - 1]
+    arviz, data = import_arviz(), xarray.Dataset({"x": (("chain", "draw", "parameter"), draws)})
+    found = mixing(draws, 0)
+    assert found["r_hat"] == pytest.approx(float(arviz.rhat(data)["x"].max()))
+    assert found["ess"] == pytest.approx(float(arviz.ess(data)["x"].min()), rel=0.03)

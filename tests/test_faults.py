@@ -85,6 +85,9 @@ def test_a_refused_comparison_is_missing_and_not_uncited(clean, tmp_path):
         run = discover(tmp_path, server, method="pairwise")
     assert run.verdicts[list(run.features["feature"])].notna().any(axis=1).sum() == 16 * 6 // 2 - 1
     assert run.summary["failed_calls"] == {"compare": 1}
+    assert [[r.first, r.second] for r in run.rationales] == run.verdicts[
+        ["first", "second"]
+    ].to_numpy().tolist()
 
 
 # A shell makes its background jobs ignore Ctrl-C, and their children inherit that.

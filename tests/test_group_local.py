@@ -106,3 +106,9 @@ def test_a_model_that_cannot_be_had_is_explained(monkeypatch, tmp_path):
         fc.embed(["a"])
     with pytest.raises(InputError, match=r"needs tokenizer\.json"):
         fc.embed(["a"], embedder=tmp_path)
+
+
+def test_a_phrase_that_only_the_judges_own_reasons_hold_is_placed():
+    records = rationales()
+    records[0]["stated"] = [{"feature": "knowledge of astronomy", "winner": "first"}]
+    assert "knowledge of astronomy" in group_locally(read_rationales(records))

@@ -1,8 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import false_discovery_control
 
 import featurechoice as fc
+from featurechoice.analysis.discoveries import q_values
 from featurechoice.analysis.screening import p_values
 from featurechoice.inference.design.tables import Tables
 
@@ -76,3 +78,9 @@ def test_a_cut_rubric_says_why_and_warns_of_nothing():
     features = fc.fit(VERDICTS, drop="feature2", max_features=1).features
     assert list(features["kept"]) == [False, False, True, False]
     assert list(features["reason"][1:]) == ["Cut on request.", "", "Cut to keep the rubric to a size of 1."]
+
+
+def test_q_values_are_scipys_and_pass_over_what_was_not_tested():
+    p = pd.Series(np.r_[np.random.default_rng(0).random(30).round(2) ** 3, 0.01, 0.01, np.nan])
+    assert q_values(p)[:-1].to_numpy() == pytest.approx(false_discovery_control(p[:-1]))
+    assert np.isnan(q_values(p).iloc[-1]) and q_values(p[:0]).empty

@@ -1,6 +1,7 @@
 """`groups` and `validate` on one run, whose judge rates the tuned system's warmth too high."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import openpyxl
@@ -79,6 +80,9 @@ def test_systems_seen_once_are_compared_in_levels_or_log_odds_and_reach_the_repo
     assert detail["first_example"] == detail["second_example"].replace("base", "tuned")
     assert RATINGS["Detail"][detail["first_example"]] > RATINGS["Detail"][detail["second_example"]]
     assert "the judge rates tuned" in (folder / "report.html").read_text(encoding="utf-8")
+    run = fc.load(folder)
+    cut = run.features.assign(reason=run.features["reason"].mask(run.features["feature"] == "Detail", "Cut"))
+    assert load_groups(replace(run, features=cut)) is None
 
 
 def test_a_sheet_is_blind_and_its_labels_expose_and_correct_the_bias(folder, tmp_path):
