@@ -10,6 +10,7 @@ import resource
 import sys
 import time
 import warnings
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from importlib import import_module
@@ -63,9 +64,14 @@ def _measure(contender: Any, items: int, repeats: int) -> dict[str, Any]:
     }
 
 
-def measure(contender: Any, items: int = 200, repeats: int = 0) -> dict[str, Any]:
+def apart(function: Callable[..., Any], *arguments: object) -> Any:
+    """In a fresh process. A child's peak memory starts from its parent's, so each section has one too."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(_measure, contender, items, repeats).result()
+        return process.submit(function, *arguments).result()
+
+
+def measure(contender: Any, items: int = 200, repeats: int = 0) -> dict[str, Any]:
+    return apart(_measure, contender, items, repeats)
 
 
 def row(name: str, found: dict[str, Any]) -> dict[str, str]:
@@ -168,4 +174,4 @@ if __name__ == "__main__":
         for section in (whole_commands, small, letters, nuts, large, rated, calls, texts)
     }
     for chosen in sys.argv[1:] or sections:
-        sections[chosen]()
+        apart(sections[chosen])

@@ -39,7 +39,7 @@ def fit_verdicts(
     descriptions: Mapping[str, str] | None = None,
     start: Fit | Memory | None = None,
 ) -> Fit:
-    """Fit validated tables. `start` is an earlier fit to begin from: it changes the time, not the answer.
+    """Fit validated tables. `start` is an earlier fit to begin from, which saves time.
 
     A table without features gives a fit without scores.
     """

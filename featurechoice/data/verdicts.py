@@ -69,12 +69,18 @@ def read_verdicts(source: Source) -> pd.DataFrame:
     pairs = _pairs(table)
     items = pd.concat([pairs["first"], pairs["second"]]).nunique()
     check_limit(items, MAX_ITEMS, f"Items in {name}", "Fit groups of items separately.")
-    cells = np.empty((len(features), len(table)))
-    for values, feature in zip(cells, features, strict=True):
-        values[:] = numbers(table, feature, _NOT_A_VERDICT)
+
+    def checked(feature: str) -> np.ndarray:
+        values = numbers(table, feature, _NOT_A_VERDICT).to_numpy()
         invalid = (np.abs(values) != 1) & (values != 0) & ~np.isnan(values)
         refuse_rows(table, invalid, feature, f"is not {_NOT_A_VERDICT}.")
-    verdicts = pd.DataFrame(cells.T, columns=[feature_name(feature) for feature in features], copy=False)
+        return values
+
+    columns = list(map(checked, features))
+    as_given = (table.dtypes[features] == np.float64).all()  # a large table is then not held twice
+    verdicts = table[features] if as_given else pd.DataFrame(np.stack(columns).T, copy=False)
+    verdicts = verdicts.set_axis(list(map(feature_name, features)), axis="columns").reset_index(drop=True)
+    verdicts.attrs = {}
     if verdicts.columns.has_duplicates:
         raise InputError(f"{name} has two columns whose names differ only in their spaces. Rename one.")
     return pd.concat([pairs.reset_index(drop=True), verdicts], axis="columns")

@@ -1,4 +1,4 @@
-"""Where an earlier search ended, for the next one to begin. It changes the time taken, not the answer."""
+"""Where an earlier search ended, for the next one to begin."""
 
 import zlib
 from typing import TYPE_CHECKING, NamedTuple, Self
