@@ -17,9 +17,7 @@ from featurechoice.inference.optimise.readings import Readings
 
 PROBE = 2**-12  # the step of a finite difference of the gradient, which has single precision
 _WORK = {"points": 5, "normals": 100, "grid": 100}  # per cell in a usual fit, in evaluations at five nodes
-# From this size, the cores divide each evaluation among them. Each would repeat the work on the grid, so that
-# takes four times as many.
-_SHARED_CELLS, _MOST_SHARES = 50_000, 4
+_SHARED_CELLS, _MOST_SHARES = 200_000, 4  # from this size, the cores divide each evaluation among them
 # Texts that are only read alone say little about the parameters, so a sample of them serves. Prior terms are
 # the exception. The rest are scored afterwards, under the same parameters.
 _SAMPLE, _SAMPLE_WITH_TERMS = 300, 5000
@@ -164,8 +162,7 @@ def side_by_side(problem: Problem, work: Callable[[A], B], jobs: Iterable[A]) ->
 
 
 def _shares(problem: Problem) -> int:
-    least = _SHARED_CELLS * (4 if problem.tables.linked else 1)
-    large = problem.tables.verdicts.size >= least and jax.default_backend() == "cpu"
+    large = problem.tables.verdicts.size >= _SHARED_CELLS and jax.default_backend() == "cpu"
     return min(devices.CORES, _MOST_SHARES) if large else 1
 
 
