@@ -8,6 +8,7 @@ import sys
 import time
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from featurechoice.data.codebook import read_codebook
 from featurechoice.data.length import word_counts
 from featurechoice.data.rationales import read_rationales
 from featurechoice.data.verdicts import build_verdicts, feature_columns
+from featurechoice.runs import files
 from paper_repro import audits
 from paper_repro.metrics import target_dials
 from paper_repro.page import interval
@@ -131,7 +133,8 @@ def logs() -> Rows:
 def record(folder: str, name: str) -> None:
     """Keep a finished audit's answers, word counts and systems, and none of the log's own words."""
     run = fc.load(folder)
-    keep_run(LOGS / name, lambda: run)
+    every = read_rationales(Path(folder) / files.RATIONALES)  # a loaded run has only those that its fit read
+    keep_run(LOGS / name, lambda: replace(run, rationales=every))
     items = run.items.assign(
         prompt=run.items["id"].str.split(":").str[0], words=word_counts(run.items["text"])
     )

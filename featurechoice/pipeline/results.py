@@ -72,9 +72,10 @@ def fit_inputs(
     with one_blas_thread(), ThreadPoolExecutor(1) as beside:
         checking = beside.submit(calibrate, fit, quick=True) if quick else None
         fit, overall, choices = weighed or fit_overall(fit)
+    records = inputs.rationales  # an audit weighs them all, though its fit reads a pair only once
     run = Run.of(
         fit,
-        rationales=inputs.rationales and in_order_of(fit.verdicts, inputs.rationales),
+        rationales=in_order_of(fit.verdicts, records) if records and not extras.audit else records,
         codebook=inputs.codebook,
         calibration=checking.result() if checking else calibrate(fit) if extras.calibrate and kept else None,
         overall=overall,
